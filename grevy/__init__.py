@@ -1,0 +1,1 @@
+"""Synthetic animal datasets with exact 3D labels."""

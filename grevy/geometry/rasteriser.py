@@ -1,0 +1,68 @@
+"""The rasteriser. It answers one question: which face, and how near, at each pixel centre?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+
+class Visibility(NamedTuple):
+    """(H, W) maps. Where no face covers the pixel, `face` is -1 and `nearness` is 0."""
+
+    face: np.ndarray
+    nearness: np.ndarray
+
+
+def rasterise(points: np.ndarray, faces: np.ndarray, shape: tuple[int, int], cull: bool = False) -> Visibility:
+    """Draw (F, 3) `faces` into an image of `shape` = (height, width).
+
+    `points` is (V, 3): column, row and nearness. Pixel centres lie at whole numbers. Nearness is positive, greater for
+    nearer points and linear across the image, which 1 / depth is under perspective. A pixel centre on an edge that two
+    faces share belongs to exactly one of them. `cull` skips faces that look away, which changes nothing for a closed
+    mesh with outward normals and halves the work.
+    """
+    seen = Visibility(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+    _scan(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), cull, *seen)
+    return seen
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _scan(points: np.ndarray, faces: np.ndarray, cull: bool, face: np.ndarray, nearness: np.ndarray) -> None:
+    height, width = face.shape
+    for f in range(len(faces)):
+        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        x0, y0, w0 = points[a, 0], points[a, 1], points[a, 2]
+        x1, y1, w1 = points[b, 0], points[b, 1], points[b, 2]
+        x2, y2, w2 = points[c, 0], points[c, 1], points[c, 2]
+        area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
+        # Rows run downwards, so a face that looks at the camera has a negative area. NaN fails both tests.
+        if not (area < 0 or (area > 0 and not cull)):
+            continue
+        per_column = ((w1 - w0) * (y2 - y0) - (w2 - w0) * (y1 - y0)) / area
+        per_row = ((w2 - w0) * (x1 - x0) - (w1 - w0) * (x2 - x0)) / area
+        at_origin = w0 - per_column * x0 - per_row * y0
+        if y0 > y1:
+            x0, y0, x1, y1 = x1, y1, x0, y0
+        if y1 > y2:
+            x1, y1, x2, y2 = x2, y2, x1, y1
+        if y0 > y1:
+            x0, y0, x1, y1 = x1, y1, x0, y0
+        # Every edge is followed from its upper end, so that both of its faces round it the same way.
+        long, upper, lower = (x2 - x0) / (y2 - y0), (x1 - x0) / (y1 - y0), (x2 - x1) / (y2 - y1)
+        for row in range(_first_pixel(y0, height), _first_pixel(y2, height)):
+            p = x0 + (row - y0) * long
+            q = x0 + (row - y0) * upper if row < y1 else x1 + (row - y1) * lower
+            start, stop = _first_pixel(min(p, q), width), _first_pixel(max(p, q), width)
+            at_row = at_origin + per_row * row
+            for column in range(start, stop):
+                w = np.float32(at_row + per_column * column)
+                r, k = np.uint64(row), np.uint64(column)  # unsigned indices skip Numba's wrap-around test
+                if w > nearness[r, k]:
+                    nearness[r, k] = w
+                    face[r, k] = f
+
+
+@njit(inline="always")
+def _first_pixel(x: float, size: int) -> int:
+    return math.ceil(min(max(x, 0.0), size))

@@ -1,0 +1,115 @@
+"""The animal model: a rigged template mesh with a shape space, an atlas and named landmarks."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from grevy.geometry.mesh import is_closed
+from grevy.model.skinning import joint_transforms, skin
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One population of a species, such as the Grevy's zebra foal, that subjects are drawn from."""
+
+    name: str
+    share: float
+    """How common it is, relative to the species' other kinds."""
+    betas_mean: tuple[float, ...]
+    betas_std: tuple[float, ...]
+    coat: str
+    """The name of its coat recipe."""
+
+
+@dataclass(frozen=True)
+class Species:
+    """What `--species` selects on a model."""
+
+    coco_class: str
+    """The COCO category that shows it; such photos are no use as backgrounds."""
+    kinds: tuple[Kind, ...]
+
+
+class Posed(NamedTuple):
+    """An animal in a pose: (V, 3) vertices and (J, 3) joints."""
+
+    vertices: np.ndarray
+    joints: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class AnimalModel:
+    """At rest the animal stands on z = 0, in metres, and looks along +x with +y to its left.
+
+    Real arrays are float32 and index arrays int32. V counts vertices, F faces, J joints, B shape directions and
+    L landmarks.
+    """
+
+    name: str
+    template: np.ndarray
+    """(V, 3)."""
+    faces: np.ndarray
+    """(F, 3), anticlockwise seen from outside."""
+    mirror: np.ndarray
+    """(V,) each vertex's partner across y = 0."""
+    uv: np.ndarray
+    """(U, 2) in [0, 1], from the texture's top left corner, u to the right and v downwards."""
+    uv_faces: np.ndarray
+    """(F, 3) rows of `uv`."""
+    uv_regions: np.ndarray
+    """(R, 4) rectangles u0, v0, u1, v1 that tile the atlas. No face crosses from one to another."""
+    joint_names: tuple[str, ...]
+    parents: tuple[int, ...]
+    joints: np.ndarray
+    """(J, 3) in the template."""
+    joint_regressor: np.ndarray
+    """(J, V): the joints move by this matrix times the vertices' departure from the template. Zeros fix them."""
+    weights: np.ndarray
+    """(V, J) skin weights. Rows sum to one."""
+    shape_names: tuple[str, ...]
+    shape_dirs: np.ndarray
+    """(B, V, 3) metres per unit of beta. One unit is about one standard deviation over all that the model spans."""
+    landmark_names: tuple[str, ...]
+    landmark_weights: np.ndarray
+    """(L, V). Rows sum to one. A landmark inside a limb is the mean of a ring of vertices round it."""
+    keypoints: str
+    """The keypoint convention that datasets store."""
+    part_names: tuple[str, ...]
+    face_parts: np.ndarray
+    """(F,) index into `part_names`."""
+    contacts: np.ndarray
+    """(C, n) vertices of each of the C soles that the animal stands on."""
+    pose_prior: str
+    """The name of its pose prior."""
+    species: dict[str, Species]
+    pck_scale: float
+    """PCK's size is the box's longer side times this."""
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)
+    """Named (V,) fields for the coat recipes, such as where the hooves are."""
+
+    def shaped(self, betas: np.ndarray, offsets: np.ndarray | None = None) -> Posed:
+        """The animal at rest, with (B,) `betas` and (V, 3) `offsets` added to the template."""
+        change = np.tensordot(np.asarray(betas, np.float32), self.shape_dirs, 1)
+        if offsets is not None:
+            change += offsets
+        return Posed(self.template + change, self.joints + self.joint_regressor @ change)
+
+    def posed(self, rest: Posed, pose: np.ndarray, translation: np.ndarray | None = None) -> Posed:
+        """Bend `rest`, from `shaped`, by (J, 3) Rodrigues vectors, root first, and then add (3,) `translation`."""
+        transforms = joint_transforms(rest.joints.astype(np.float64), self.parents, np.asarray(pose, np.float64))
+        if translation is not None:
+            transforms[..., 3] += translation
+        joints = np.einsum("jab,jb->ja", transforms[..., :3], rest.joints) + transforms[..., 3]
+        return Posed(skin(rest.vertices, self.weights, transforms.astype(np.float32)), joints.astype(np.float32))
+
+    @cached_property
+    def closed(self) -> bool:
+        """Whether the mesh has no holes, so that the inside of a face is never seen."""
+        return is_closed(self.faces)
+
+    @cached_property
+    def length(self) -> float:
+        """The template's greatest extent, in metres: the yardstick for tolerances."""
+        return float(np.ptp(self.template, axis=0).max())

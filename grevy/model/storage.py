@@ -1,0 +1,59 @@
+"""Model files: a compressed `.npz` of arrays, with everything else as JSON in the entry `header`."""
+
+import dataclasses
+import zipfile
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, get_type_hints
+
+import msgspec
+import numpy as np
+
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel
+
+FORMAT_VERSION = 1
+BUILT_IN = Path(__file__).parent / "assets"
+_ATTRIBUTE = "attributes/"
+
+
+def save_model(model: AnimalModel, file: Path | IO[bytes]) -> None:
+    """Write `model`, with real arrays as float32 and whole ones as int32."""
+    values = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
+    values |= {_ATTRIBUTE + name: array for name, array in values.pop("attributes").items()}
+    arrays: dict[str, Any] = {
+        name: value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
+        for name, value in values.items()
+        if isinstance(value, np.ndarray)
+    }
+    header = {"format_version": FORMAT_VERSION} | {name: values[name] for name in values if name not in arrays}
+    np.savez_compressed(file, header=np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays)
+
+
+def load_model(path: str | Path) -> AnimalModel:
+    """Read a model file. Nothing in it is run."""
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = {name: np.ascontiguousarray(array) for name, array in file.items()}
+        header = msgspec.json.decode(arrays.pop("header").tobytes())
+        if (version := header.pop("format_version")) != FORMAT_VERSION:
+            raise GrevyError(f"{path} is a model of format {version}, which needs a newer Grevy.")
+        types = get_type_hints(AnimalModel)
+        values = {name: msgspec.convert(value, types[name]) for name, value in header.items()}
+        attributes = {n.removeprefix(_ATTRIBUTE): arrays.pop(n) for n in list(arrays) if n.startswith(_ATTRIBUTE)}
+        return AnimalModel(**values, **arrays, attributes=attributes)
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise GrevyError(f"{path} is not a readable Grevy model: {error}") from error
+
+
+@cache
+def built_in_model(species: str = "zebra") -> AnimalModel:
+    """The model that ships with Grevy for `species`."""
+    known: list[str] = []
+    for path in sorted(BUILT_IN.glob("*.npz")):
+        model = load_model(path)
+        if species in model.species:
+            return model
+        known += model.species
+    raise GrevyError(f"There is no built-in species {species!r}. Choose from: {', '.join(known)}.")

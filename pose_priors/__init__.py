@@ -1,0 +1,1 @@
+"""Pose priors, gaits and joint limits over named joints."""
