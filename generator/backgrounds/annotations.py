@@ -115,7 +115,9 @@ def _digest(dataset: _Dataset, now: Stamp) -> Annotations:
         )
         for image in images
     ]
-    licences = {str(entry["id"]): entry.get("url") or entry.get("name") or "" for entry in dataset.get("licenses") or []}
+    licences = {
+        str(entry["id"]): entry.get("url") or entry.get("name") or "" for entry in dataset.get("licenses") or []
+    }
     return Annotations(now, photos, showing, licences)
 
 

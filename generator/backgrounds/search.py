@@ -53,7 +53,9 @@ def _catalogue(path: Path, exclude_class: str, licences: tuple[str, ...], report
             raise GrevyError(f"{path} holds no photos ({', '.join(sorted(SUFFIXES))}). {_CHOICES}")
     sound = sound_photos(root, photos, report)
     if not sound:
-        again = "Delete it, and `--backgrounds coco` will fetch it again." if path.parent == cache_folder() else _CHOICES
+        again = (
+            "Delete it, and `--backgrounds coco` will fetch it again." if path.parent == cache_folder() else _CHOICES
+        )
         raise GrevyError(f"None of the {len(photos):,} photos of {path} can be read. {again}")
     if len(sound) < len(photos):
         remarks.append(f"{len(photos) - len(sound):,} unreadable")
