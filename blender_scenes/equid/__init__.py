@@ -1,0 +1,1 @@
+"""The built-in equid. `python -m blender_scenes.equid` rebuilds its model file."""

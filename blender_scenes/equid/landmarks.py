@@ -1,0 +1,68 @@
+"""Named points of the animal, as weights on its vertices."""
+
+import numpy as np
+
+from blender_scenes.equid import head
+from blender_scenes.equid.regions import HOCK
+from blender_scenes.equid.rig import PLACES, ring_round
+
+# A name with {} has a left and a right point. These lie on the skin, nearest to the place given.
+_ON_SKIN = {
+    "{side}Eye": head.from_head(np.add(head.EYE, (0, 0.012, 0))),
+    "nostril{Side}": head.from_head(np.add(head.NOSTRIL, (0.003, -0.002, 0.002))),
+    "mouth{Side}": head.from_head(head.MOUTH_CORNER),
+    "cheek{Side}": head.from_head((0.22, 0.10, 0.185)),
+    "chin": head.from_head(head.CHIN),
+    "noseTip": head.from_head((0.545, 0, 0.02)),
+    "upperLip": head.from_head((0.572, 0, 0.085)),
+    "lowerLip": head.from_head((0.55, 0, 0.14)),
+    "throat": (0.845, 0, 1.145),
+    "breast": (0.665, 0, 0.89),
+    "neck": (0.63, 0.03, 1.395),
+    "nape": (0.86, 0.03, 1.475),
+    "neckEnd": (0.37, 0.025, 1.30),
+    "withers": (0.30, 0, 1.305),
+    "backMiddle": (-0.05, 0, 1.25),
+    "croup": (-0.58, 0, 1.29),
+    "tailStart": (-0.71, 0, 1.225),
+    "bellyBottom": (0.0, 0, 0.65),
+    "{side}Barrel": (0.0, 0.30, 0.95),
+    "{side}Shoulder": (0.46, 0.19, 1.07),
+    "front{Side}Knee": (0.42, 0.22, 0.735),
+    "back{Side}Knee": (-0.43, 0.26, 0.80),
+    "{side}Thigh": (-0.51, 0.27, 0.86),
+}
+# These lie inside, where they are seen from every side: the place, and the radius of the part there.
+_INSIDE = {
+    "front{Side}Ankle": (PLACES["LLeg3"], 0.05),
+    "back{Side}Ankle": ((-0.662, 0.124, HOCK), 0.06),
+    "front{Side}Foot": ((0.468, 0.117, 0.025), 0.06),
+    "back{Side}Foot": ((-0.609, 0.125, 0.025), 0.06),
+    "front{Side}Coronet": ((0.451, 0.117, 0.065), 0.05),
+    "back{Side}Coronet": ((-0.624, 0.124, 0.065), 0.05),
+    "neckMiddle": ((0.64, 0, 1.10), 0.2),
+    "TailTip": ((-0.843, 0, 0.45), 0.025),
+    "{side}Ear": (head.from_ear((-0.003, 0, head.EAR_LENGTH - 0.012)), 0.018),
+    "{side}EarBase": (head.from_ear((0, 0, 0.035)), 0.035),
+}
+
+
+def landmarks(vertices: np.ndarray, mirror: np.ndarray) -> dict[str, np.ndarray]:
+    """Each landmark's (V,) weights on the whole mesh."""
+    rows = {}
+    for name, place in _ON_SKIN.items():
+        distance = np.linalg.norm(vertices - place, axis=1)
+        closeness = np.maximum(np.sort(distance)[6] ** 2 - distance**2, 0) ** 2
+        rows[name] = closeness / closeness.sum()
+    for name, (place, radius) in _INSIDE.items():
+        distance = np.linalg.norm(vertices - place, axis=1)
+        rows[name] = ring_round(np.array(place), vertices, np.exp(-((distance / radius) ** 4)))
+
+    named = {}
+    for name, row in rows.items():
+        if "{" in name:
+            named[name.format(side="left", Side="Left")] = row
+            named[name.format(side="right", Side="Right")] = row[mirror]
+        else:
+            named[name] = (row + row[mirror]) / 2
+    return named

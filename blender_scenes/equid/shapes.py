@@ -1,0 +1,138 @@
+"""The shape space: 20 named ways in which equids differ, and the populations that it spans."""
+
+import numpy as np
+
+from blender_scenes.equid import head, rig
+from blender_scenes.equid.clay import along, smoothstep
+from blender_scenes.equid.regions import TAIL_LINE, Regions, past_the_throat, up_the_neck
+from grevy.model.animal import Kind, Species
+
+X, Y, Z = np.eye(3)
+
+_KINDS = ("grevys_zebra", "plains_zebra", "grevys_foal", "plains_foal", "riding_horse", "pony", "draught_horse")
+# fmt: off
+_SPACE = {
+    # The spread within a kind, then the mean of each of _KINDS.
+    "size":           (0.25, ( 0.6, -0.2, -2.0, -2.4,  1.1, -0.5,  1.6)),
+    "leg_length":     (0.35, ( 0.3, -0.4,  1.9,  1.6,  1.2, -0.5,  0.2)),
+    "body_length":    (0.45, ( 0.2, -0.1, -1.6, -1.7,  0.7,  0.2,  0.5)),
+    "body_depth":     (0.45, (-0.1,  0.3, -1.5, -1.4,  0.0,  0.3,  1.0)),
+    "body_width":     (0.45, ( 0.0,  0.3, -1.4, -1.3,  0.0,  0.4,  1.5)),
+    "belly":          (0.70, ( 0.1,  0.3, -0.7, -0.6, -0.5,  0.3,  0.0)),
+    "rump":           (0.50, ( 0.0,  0.3, -0.9, -0.8,  0.2,  0.2,  1.2)),
+    "withers":        (0.55, ( 0.0, -0.2, -0.2, -0.3,  1.6,  0.4,  1.0)),
+    "neck_length":    (0.40, ( 0.1, -0.3, -0.6, -0.7,  1.9,  0.5,  1.2)),
+    "neck_thickness": (0.45, ( 0.2,  0.2, -1.1, -1.0, -0.9, -0.1,  0.7)),
+    "head_size":      (0.40, ( 0.1, -0.1,  0.7,  0.8, -0.9, -0.4, -0.6)),
+    "head_length":    (0.45, ( 0.8, -0.3, -1.0, -1.3,  0.5, -0.3,  0.6)),
+    "muzzle_width":   (0.55, (-0.1,  0.2, -0.9, -0.9, -0.3,  0.0,  0.7)),
+    "ear_size":       (0.25, ( 0.8, -0.4,  1.0,  0.1, -1.6, -1.7, -1.8)),
+    "ear_roundness":  (0.30, ( 1.1, -0.3,  0.9, -0.3, -1.4, -1.3, -1.4)),
+    "mane_height":    (0.40, ( 0.4,  0.0,  0.3,  0.0, -1.7, -1.1, -1.5)),
+    "tail_length":    (0.45, (-0.3,  0.0, -1.3, -1.3,  1.4,  1.2,  0.8)),
+    "tail_fullness":  (0.25, (-0.2,  0.0,  0.0,  0.0,  2.2,  2.6,  2.4)),
+    "bone_thickness": (0.40, ( 0.1,  0.1, -0.4, -0.4, -0.3,  0.2,  1.8)),
+    "hoof_size":      (0.40, ( 0.0, -0.2, -0.6, -0.6,  0.8,  0.5,  2.2)),
+}
+# fmt: on
+NAMES = tuple(_SPACE)
+
+
+def species() -> dict[str, Species]:
+    """Zebras and horses."""
+
+    def kind(name: str, share: float, coat: str, spread: float = 1.0) -> Kind:
+        means = tuple(row[_KINDS.index(name)] for _, row in _SPACE.values())
+        return Kind(name, share, means, tuple(round(spread * std, 3) for std, _ in _SPACE.values()), coat)
+
+    adults = [kind(name, 0.44, name) for name in ("grevys_zebra", "plains_zebra")]
+    foals = [kind(name, 0.06, name, spread=0.6) for name in ("grevys_foal", "plains_foal")]
+    horses = [kind(name, share, "horse") for name, share in zip(_KINDS[4:], (0.65, 0.2, 0.15), strict=True)]
+    return {"zebra": Species("zebra", (*adults, *foals)), "horse": Species("horse", tuple(horses))}
+
+
+def shape_directions(regions: Regions) -> np.ndarray:
+    """(20, V, 3) for the left half, in the order of `NAMES`."""
+    moves = {"size": 0.12 * regions.vertices} | _trunk(regions) | _forehand(regions) | _legs(regions) | _tail(regions)
+    return np.array([moves[name] for name in NAMES])
+
+
+def _scaled(share: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    return share[:, None] * moves
+
+
+def _trunk(regions: Regions) -> dict[str, np.ndarray]:
+    x, y, z = regions.roots.T
+    trunk = (1 - regions.tail) * smoothstep(up_the_neck(regions.roots), 0.25, -0.05)
+    limb = np.maximum(regions.foreleg, regions.hind_leg)
+    # Below the body a leg moves sideways whole.
+    breadth = y + (0.135 - y) * smoothstep(z, 0.80, 0.60) * limb
+    belly = np.exp(-(((x + 0.06) / 0.26) ** 2)) * smoothstep(z, 1.25, 0.85) * (1 - limb) * trunk
+    rump = np.exp(-(((x + 0.55) / 0.25) ** 2)) * smoothstep(z, 0.55, 1.0)
+    carried = regions.vertices + _scaled(regions.tail, rig.PLACES["Tail1"] - regions.vertices)
+    tail_root = np.exp(-(((rig.PLACES["Tail1"][0] + 0.55) / 0.25) ** 2))
+    return {
+        "body_length": _scaled(0.05 * (smoothstep(x, -0.45, 0.40) - 0.5), X),
+        "body_depth": _scaled(0.032 * smoothstep(z, 0.62, 1.25) + 0.032 * _head(regions) * smoothstep(z, 1.25, 0.62), Z)
+        - _scaled(0.010 * smoothstep(z, 1.0, 0.7) * smoothstep(z, 0.4, 0.7) * trunk, Z),
+        "body_width": _scaled(0.085 * breadth * trunk, Y),
+        "belly": _scaled(belly, (regions.vertices - (0, 0, 1.05)) * (0, 0.11, 0.095)),
+        "rump": _scaled(rump + regions.tail * (tail_root - rump), (carried - (-0.45, 0, 1.0)) * (0.07, 0, 0.055))
+        + _scaled(0.08 * rump * y * (1 - regions.tail) * smoothstep(z, 0.7, 1.0), Y),
+        "withers": _scaled(0.022 * np.exp(-(((x - 0.30) / 0.22) ** 2)) * smoothstep(z, 0.95, 1.28), Z),
+    }
+
+
+def _head(regions: Regions) -> np.ndarray:
+    return smoothstep(past_the_throat(regions.roots), -0.12, 0.04)
+
+
+def _forehand(regions: Regions) -> dict[str, np.ndarray]:
+    vertices, skull, attributes = regions.vertices, _head(regions), regions.attributes
+    forward = up_the_neck(regions.roots)
+    stretched = np.maximum(smoothstep(forward, -0.05, 0.50), skull)
+    neck = smoothstep(forward, -0.12, 0.15) * smoothstep(past_the_throat(regions.roots), 0.04, -0.22)
+    from_axis = regions.roots - along(regions.roots, [(0.3, 0, 0.95), (0.66, 0, 1.17), (1.0, 0, 1.43)])[0]
+    local = head.to_head(vertices)
+    face = smoothstep(local[:, 0], 0.25, 0.50) * skull
+    in_ear = head.to_ear(vertices)
+    pinna = regions.ear * smoothstep(attributes["ear_height"], 0.15, 0.75)
+    return {
+        "neck_length": _scaled(0.055 * stretched, np.array([0.8, 0, 0.6])),
+        "neck_thickness": _scaled(0.09 * neck, from_axis),
+        "head_size": _scaled(0.05 * skull, vertices - rig.PLACES["Head"]),
+        "head_length": _scaled(0.025 * skull * smoothstep(local[:, 0], 0.05, 0.5), head.HEAD_AXES[0]),
+        "muzzle_width": _scaled(0.07 * face, (local - (0, 0, 0.06)) * (0, 1, 1)) @ head.HEAD_AXES,
+        "ear_size": _scaled(0.13 * regions.ear, (in_ear - (0, 0, 0.02)) * (0.6, 0.8, 1.1)) @ head.EAR_AXES,
+        "ear_roundness": _scaled(0.15 * pinna * in_ear[:, 1], head.EAR_AXES[1]),
+        "mane_height": 0.22 * (vertices - regions.roots),
+    }
+
+
+def _legs(regions: Regions) -> dict[str, np.ndarray]:
+    vertices, z = regions.vertices, regions.vertices[:, 2]
+    limb = np.maximum(regions.foreleg, regions.hind_leg)
+    # Every sole stays on the ground, as nothing here moves a vertex at z = 0 up or down.
+    lines = (
+        [(0.476, 0.0), (0.425, 0.135), (0.428, 0.39), (0.435, 0.57), (0.435, 0.8)],
+        [(-0.60, 0.0), (-0.653, 0.145), (-0.662, 0.47), (-0.585, 0.62), (-0.50, 0.8)],
+    )
+    fore, hind = (np.interp(z, *np.transpose(line)[::-1]) for line in lines)
+    centre = np.column_stack([np.where(vertices[:, 0] > 0, fore, hind), np.interp(z, [0.4, 0.7], [0.121, 0.145]), z])
+    lift = np.interp(z, [0.05, 0.68], [0, 0.05])
+    return {
+        "leg_length": _scaled(lift + (0.05 - lift) * (1 - limb), Z),
+        "bone_thickness": _scaled(0.09 * limb * smoothstep(z, 0.85, 0.55), vertices - centre),
+        "hoof_size": _scaled(0.08 * limb * smoothstep(z, 0.17, 0.05), vertices - centre * (1, 1, 0)),
+    }
+
+
+def _tail(regions: Regions) -> dict[str, np.ndarray]:
+    axis = along(regions.vertices, TAIL_LINE)[0]
+    height = axis[:, 2]
+    hair = regions.tail * np.interp(height, [0.43, 0.61, 0.85, 1.0, 1.19], [0.45, 0.30, 0.70, 0.50, 0.0])
+    return {
+        "tail_length": _scaled(-0.11 * regions.tail * np.maximum(1.12 - height, 0), Z),
+        # The tail swells away from the buttocks, not into them.
+        "tail_fullness": _scaled(hair, regions.vertices - axis - 0.018 * X),
+    }

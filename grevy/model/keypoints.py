@@ -1,0 +1,108 @@
+"""Keypoint conventions: tables from a dataset's names to a model's landmarks. Left is the animal's left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel
+
+
+@dataclass(frozen=True)
+class Convention:
+    """K named points, in the order in which a dataset lists them."""
+
+    names: tuple[str, ...]
+    landmarks: tuple[str, ...]
+    """The model's landmark for each name."""
+    skeleton: tuple[tuple[int, int], ...]
+    """Pairs of points, counted from 0, to draw lines between."""
+    flip: tuple[int, ...]
+    """Each point's partner in a mirrored image."""
+
+
+def _other_side(landmark: str) -> str:
+    for one, other in (("left", "right"), ("right", "left"), ("Left", "Right"), ("Right", "Left")):
+        if one in landmark:
+            return landmark.replace(one, other)
+    return landmark
+
+
+def _convention(table: str, *limbs: str) -> Convention:
+    """From a `table` of words and the left side's chains of landmarks.
+
+    A word is `name=landmark`, or one name for both. A + in a name stands for a space.
+    """
+    names = tuple(entry.split("=")[0].replace("+", " ") for entry in table.split())
+    landmarks = tuple(entry.split("=")[-1] for entry in table.split())
+    flip = tuple(
+        landmarks.index(_other_side(mark)) if _other_side(mark) != mark else k for k, mark in enumerate(landmarks)
+    )
+    chains = [[landmarks.index(mark) for mark in limb.split()] for limb in limbs]
+    left = [(chain[k], chain[k + 1]) for chain in chains for k in range(len(chain) - 1)]
+    return Convention(names, landmarks, tuple(dict.fromkeys(left + [(flip[a], flip[b]) for a, b in left])), flip)
+
+
+CONVENTIONS: dict[str, Convention] = {
+    "smalst": _convention(
+        """leftEye rightEye chin frontLeftFoot frontRightFoot backLeftFoot backRightFoot tailStart
+        frontLeftKnee frontRightKnee backLeftKnee backRightKnee leftShoulder rightShoulder
+        frontLeftAnkle frontRightAnkle backLeftAnkle backRightAnkle neck TailTip leftEar rightEar
+        nostrilLeft nostrilRight mouthLeft mouthRight cheekLeft cheekRight""",
+        "leftEar leftEye nostrilLeft mouthLeft chin",
+        "leftEye cheekLeft neck tailStart TailTip",
+        "neck leftShoulder frontLeftKnee frontLeftAnkle frontLeftFoot",
+        "tailStart backLeftKnee backLeftAnkle backLeftFoot",
+    ),
+    "ap10k": _convention(
+        """L_Eye=leftEye R_Eye=rightEye Nose=noseTip Neck=neckMiddle Root+of+tail=tailStart
+        L_Shoulder=frontLeftKnee L_Elbow=frontLeftAnkle L_F_Paw=frontLeftFoot
+        R_Shoulder=frontRightKnee R_Elbow=frontRightAnkle R_F_Paw=frontRightFoot
+        L_Hip=backLeftKnee L_Knee=backLeftAnkle L_B_Paw=backLeftFoot
+        R_Hip=backRightKnee R_Knee=backRightAnkle R_B_Paw=backRightFoot""",
+        "leftEye noseTip neckMiddle tailStart backLeftKnee backLeftAnkle backLeftFoot",
+        "neckMiddle frontLeftKnee frontLeftAnkle frontLeftFoot",
+    ),
+    "animal-pose": _convention(
+        """left_eye=leftEye right_eye=rightEye nose=noseTip left_ear=leftEarBase right_ear=rightEarBase
+        left_front_elbow=frontLeftKnee right_front_elbow=frontRightKnee
+        left_back_elbow=backLeftKnee right_back_elbow=backRightKnee
+        left_front_knee=frontLeftAnkle right_front_knee=frontRightAnkle
+        left_back_knee=backLeftAnkle right_back_knee=backRightAnkle
+        left_front_paw=frontLeftFoot right_front_paw=frontRightFoot
+        left_back_paw=backLeftFoot right_back_paw=backRightFoot
+        throat withers tailbase=tailStart""",
+        "leftEarBase leftEye noseTip throat withers tailStart backLeftKnee backLeftAnkle backLeftFoot",
+        "withers frontLeftKnee frontLeftAnkle frontLeftFoot",
+    ),
+    "awa-pose": _convention(
+        """back_base=withers back_end=croup
+        back_left_knee=backLeftAnkle back_left_paw=backLeftCoronet back_left_thai=leftThigh back_middle=backMiddle
+        back_right_knee=backRightAnkle back_right_paw=backRightCoronet back_right_thai=rightThigh
+        belly_bottom=bellyBottom body_middle_left=leftBarrel body_middle_right=rightBarrel
+        front_left_knee=frontLeftAnkle front_left_paw=frontLeftCoronet front_left_thai=frontLeftKnee
+        front_right_knee=frontRightAnkle front_right_paw=frontRightCoronet front_right_thai=frontRightKnee
+        left_earbase=leftEarBase left_earend=leftEar left_eye=leftEye lower_jaw=lowerLip
+        mouth_end_left=mouthLeft mouth_end_right=mouthRight neck_base=nape neck_end=neckEnd nose=noseTip
+        right_earbase=rightEarBase right_earend=rightEar right_eye=rightEye tail_base=tailStart tail_end=TailTip
+        throat_base=throat throat_end=breast upper_jaw=upperLip""",
+        "leftEar leftEarBase leftEye noseTip upperLip mouthLeft lowerLip throat breast",
+        "leftEarBase nape neckEnd withers backMiddle croup tailStart TailTip",
+        "backMiddle leftBarrel bellyBottom",
+        "withers frontLeftKnee frontLeftAnkle frontLeftCoronet",
+        "croup leftThigh backLeftAnkle backLeftCoronet",
+    ),
+}
+
+
+def keypoint_weights(model: AnimalModel, convention_name: str) -> np.ndarray:
+    """(K, V) weights that give a convention's keypoints from the model's vertices."""
+    if convention_name not in CONVENTIONS:
+        raise GrevyError(f"There is no keypoint convention {convention_name!r}. Choose from: {', '.join(CONVENTIONS)}.")
+    landmarks = CONVENTIONS[convention_name].landmarks
+    if missing := [name for name in landmarks if name not in model.landmark_names]:
+        raise GrevyError(
+            f"The model {model.name!r} lacks landmarks that {convention_name!r} keypoints need: {', '.join(missing)}. "
+            "Add them to the model, or choose another convention."
+        )
+    return model.landmark_weights[[model.landmark_names.index(name) for name in landmarks]]
