@@ -1,0 +1,123 @@
+"""Putting a posed animal on the ground, with the smallest natural change to its pose."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from grevy.model.animal import AnimalModel, Posed
+from grevy.model.skinning import joint_transforms, skin
+from pose_priors import Footing, PosePrior
+
+TOLERANCE = 0.003
+"""How far a support may be from the ground, as a share of the model's length."""
+
+_OUTERMOST, _PROBES = 36, 52
+_MOST_STEPS = 6
+_LONGEST_STEP = 6.0
+"""In units of the prior's give: beyond this the linear model is not to be trusted."""
+
+
+class Settled(NamedTuple):
+    """An animal on the ground."""
+
+    pose: np.ndarray
+    """(J, 3)."""
+    vertices: np.ndarray
+    """(V, 3), before the lift."""
+    lift: float
+    """What to add to z. Nothing is then below the ground."""
+    sound: bool
+    """Whether everything that should touch the ground does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grounder:
+    """Watches G groups of vertices: each sole, then each body part."""
+
+    model: AnimalModel
+    prior: PosePrior
+    groups: np.ndarray
+    """(G, n) vertices that stand for each group while the pose is being corrected."""
+    weights: np.ndarray
+    """(G × n, J) their skin weights."""
+    carried: np.ndarray
+    """(G × n, J) how far each follows each joint, directly or through the joint's descendants."""
+
+    @classmethod
+    def of(cls, model: AnimalModel, prior: PosePrior) -> "Grounder":
+        """Choose the probes: well spread, so that whichever way a part is turned one of them is near its bottom."""
+        parts = [np.unique(model.faces[model.face_parts == part]) for part in range(len(model.part_names))]
+        groups = np.array([_spread_out(model.template, members) for members in (*model.contacts, *parts)])
+        weights = model.weights[groups.ravel()]
+        carried = weights.astype(np.float64)
+        for joint in range(len(model.parents) - 1, 0, -1):
+            carried[:, model.parents[joint]] += carried[:, joint]
+        return cls(model, prior, groups, weights, carried)
+
+    def settle(self, rest: Posed, pose: np.ndarray, footing: Footing) -> Settled:
+        """Bend `pose` along the prior's give until the `footing`'s supports are level and nothing else is lower."""
+        supports = np.array([*footing.soles, *(part in footing.parts for part in self.model.part_names)])
+        tolerance = TOLERANCE * self.model.length
+        joints, probes = rest.joints.astype(np.float64), rest.vertices[self.groups.ravel()]
+        starts = np.arange(0, self.groups.size, self.groups.shape[1])
+        for step in range(_MOST_STEPS + 1):
+            transforms = joint_transforms(joints, self.model.parents, pose)
+            if footing.airborne:
+                break
+            points = skin(probes, self.weights, transforms.astype(np.float32))
+            lowest = starts + points[:, 2].reshape(self.groups.shape).argmin(axis=1)
+            heights = points[lowest, 2].astype(np.float64)
+            if heights[supports].max() - heights.min() < tolerance or step == _MOST_STEPS:
+                break
+            slopes = self._slopes(joints, transforms, points[lowest], self.carried[lowest])
+            pose = self._corrected(pose, slopes, heights, supports, tolerance)
+        vertices = skin(rest.vertices, self.model.weights, transforms.astype(np.float32))
+        bottom = float(vertices[:, 2].min())
+        sound = footing.airborne or heights[supports].max() - bottom < 2 * tolerance
+        return Settled(pose, vertices, footing.clearance - bottom, bool(sound))
+
+    def _slopes(self, joints: np.ndarray, transforms: np.ndarray, points: np.ndarray, carried: np.ndarray) -> np.ndarray:
+        """(G, 3J) rates at which the (G, 3) `points` rise with each number of the pose."""
+        turns = transforms[..., :3]
+        arms = points[:, None] - ((turns @ joints[..., None])[..., 0] + transforms[..., 3])
+        # A change in a Rodrigues vector acts about axes halfway between the parent's and the joint's own.
+        axes = (turns + turns[list(self.model.parents)]) / 2
+        axes[0] = turns[0]
+        rates = arms[..., 1:2] * axes[:, 0] - arms[..., 0:1] * axes[:, 1]
+        return (carried[..., None] * rates).reshape(len(points), -1)
+
+    def _corrected(
+        self, pose: np.ndarray, slopes: np.ndarray, heights: np.ndarray, supports: np.ndarray, tolerance: float
+    ) -> np.ndarray:
+        """One Gauss-Newton step. Groups that would end below the supports are held level with them."""
+        prior = self.prior
+        give = prior.give.reshape(len(prior.give), -1)
+        free = (prior.lower < pose) & (pose < prior.upper)
+        rates = (slopes * free.ravel()) @ give.T
+        held = supports.copy()
+        for _ in range(4):
+            # The height of the whole body is free, so only departures from the mean count.
+            mean_rate, mean_height = rates[held].mean(axis=0), heights[held].mean()
+            relative = rates[held] - mean_rate
+            normal = relative @ relative.T + (tolerance / 6) ** 2 * np.eye(len(relative))
+            amounts = np.linalg.solve(normal, mean_height - heights[held]) @ relative
+            after = np.where(held, 0, heights - mean_height + (rates - mean_rate) @ amounts)
+            if after.min() > -tolerance / 3:
+                break
+            held[after.argmin()] = True
+        amounts *= _LONGEST_STEP / max(np.abs(amounts).max(), _LONGEST_STEP)
+        return prior.limited(pose + (amounts @ give).reshape(-1, 3))
+
+
+def _spread_out(template: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Of the vertices `members`, the outermost in directions that point down or level, then those that fill the gaps."""
+    points = template[members]
+    heights, angles = np.linspace(-1, 0.3, _OUTERMOST), np.arange(_OUTERMOST) * np.pi * (3 - np.sqrt(5))
+    directions = np.array([np.cos(angles), np.sin(angles), heights / np.sqrt(1.001 - heights**2)])
+    chosen = list(np.unique((points @ directions).argmax(axis=0)))
+    distances = np.linalg.norm(points[:, None] - points[chosen], axis=-1).min(axis=1)
+    while len(chosen) < _PROBES:
+        chosen.append(distances.argmax())
+        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
+    return members[chosen]

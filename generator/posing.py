@@ -1,0 +1,109 @@
+"""Drawing poses that an animal of a given shape can really take: on the ground, and clear of itself."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from generator.collision import Patches, collides, cut_patches
+from generator.grounding import Grounder, Settled
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel, Posed
+from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
+
+_TRIES_PER_COMPONENT = 4
+_MOST_TRIES = 40
+
+
+class Stance(NamedTuple):
+    """`model.posed(rest, pose, translation)` is on the ground z = 0, near the origin, heading along +x."""
+
+    pose: np.ndarray
+    """(J, 3), with the root's pitch and roll."""
+    translation: np.ndarray
+    """(3,)."""
+    activity: str
+    airborne: bool
+    """Whether this is a gait's flight phase."""
+
+
+def sample_pose(
+    model: AnimalModel,
+    rest: Posed,
+    rng: np.random.Generator,
+    source: Literal["prior", "key"],
+    activities: tuple[str, ...] = (),
+) -> Stance:
+    """Pose `rest`, from `model.shaped`, by a draw from the prior's mixture or by noise round one of its key poses.
+
+    `activities` restricts the draw to those labels. A draw that cannot be grounded, or that passes through itself, is
+    drawn again within the same activity, so that the mix is the prior's. A body so odd that no draw suits it gets the
+    last one, which still has nothing below the ground.
+    """
+    prior = pose_prior(model)
+    _check_activities(prior, activities)
+    grounder, patches = _tools(model)
+    draw = {"prior": prior.draw, "key": prior.draw_near_key}[source]
+    component = prior.choose(rng, activities)
+    for attempt in range(_MOST_TRIES):
+        if attempt and attempt % _TRIES_PER_COMPONENT == 0:
+            component = prior.choose(rng, (prior.labels[component],))
+        settled = grounder.settle(rest, draw(rng, component), prior.footings[component])
+        if settled.sound and not collides(patches, settled.vertices):
+            break
+    return _stance(prior, component, settled)
+
+
+def typical_stances(model: AnimalModel, rest: Posed, activity: str) -> list[Stance]:
+    """The mean of each of an activity's components, on the ground. The second half mirrors the first.
+
+    A gait's come in the order of the stride: one stride of a symmetric gait, or one on each lead, the left first.
+    """
+    prior = pose_prior(model)
+    _check_activities(prior, (activity,))
+    grounder, _ = _tools(model)
+    components = prior.components((activity,))
+    return [_stance(prior, k, grounder.settle(rest, prior.means[k], prior.footings[k])) for k in components]
+
+
+def activities(model: AnimalModel) -> tuple[str, ...]:
+    """The labels that `sample_pose` knows for `model`."""
+    return pose_prior(model).activities
+
+
+@lru_cache(maxsize=8)
+def pose_prior(model: AnimalModel) -> PosePrior:
+    """The prior that `model` names, learned on its own skeleton."""
+    if model.pose_prior not in PRIOR_NAMES:
+        raise GrevyError(
+            f"The model {model.name!r} names the pose prior {model.pose_prior!r}, which does not exist. "
+            f"Choose from: {', '.join(PRIOR_NAMES)}."
+        )
+    skeleton = Skeleton(
+        joints=dict(zip(model.joint_names, model.joints, strict=True)),
+        soles=model.template[model.contacts],
+        landmarks=dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True)),
+    )
+    try:
+        return built_in_prior(model.pose_prior, skeleton)
+    except KeyError as error:
+        raise GrevyError(
+            f"The model {model.name!r} has no joint or landmark {error}, which the pose prior {model.pose_prior!r} "
+            "needs. Give it that name, or name another prior."
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _tools(model: AnimalModel) -> tuple[Grounder, Patches]:
+    return Grounder.of(model, pose_prior(model)), cut_patches(model)
+
+
+def _check_activities(prior: PosePrior, names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in prior.activities:
+            raise GrevyError(f"There is no activity {name!r}. Choose from: {', '.join(prior.activities)}.")
+
+
+def _stance(prior: PosePrior, component: int, settled: Settled) -> Stance:
+    translation = np.array([0.0, 0.0, settled.lift])
+    return Stance(settled.pose, translation, prior.labels[component], prior.footings[component].airborne)
