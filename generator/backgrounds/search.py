@@ -125,7 +125,7 @@ def _annotated_photos(
     kept = sorted(listed.keys() - showing - unlicensed)
     if not kept:
         raise GrevyError(f"No photo of {path} remains: {'; '.join(remarks)}. Use other photos, or a wider filter.")
-    root = Path(os.path.commonprefix(list(listed)).rpartition(os.sep)[0] + os.sep)
+    root = Path(os.path.commonpath([Path(min(listed)).parent, max(listed)]))  # all other names sort between these
     start = len(str(root / "_")) - 1
     return root, [Photo(name[start:].replace(os.sep, "/"), "", *listed[name]) for name in kept], remarks
 

@@ -20,12 +20,14 @@ def grass(
     """
     resolution = 2 * RESOLUTION  # blades are thinner than a pixel
     columns, tall = round(width * resolution), height * resolution
-    deep = 0.3 * tall + 24
+    deep = 0.25 * tall + 40
     image = np.zeros((round(tall + deep), columns, 4), np.uint8)
     margin = min(0.7 * splay * tall + 4, 0.4 * columns)
-    roots = np.column_stack([rng.uniform(margin, columns - margin, tufts), tall + deep * np.sort(rng.random(tufts))])
+    along = np.sort(rng.random(tufts))
+    across = rng.uniform(-1, 1, tufts) * np.sqrt(1 - 3 * (along - 0.5) ** 2)  # a rounded patch
+    roots = np.column_stack([columns / 2 + (columns / 2 - margin) * across, tall + (deep - 6) * along])
     tuft = np.sort(rng.integers(tufts, size=blades))
-    vigour, glow = rng.uniform(0.5, 1, tufts)[tuft], rng.uniform(0.85, 1, tufts)[tuft]
+    vigour, glow = rng.uniform(0.35, 1, tufts)[tuft], rng.uniform(0.8, 1, tufts)[tuft]
     stalk = rng.random(blades) < seeds
     length = (
         tall * vigour * np.where(stalk, rng.uniform(0.8, 1, blades), rng.uniform(0.25, 0.8 if seeds else 1, blades))
@@ -35,10 +37,11 @@ def grass(
     steps = np.stack([np.sin(angle), -np.cos(angle)], -1) * length[:, None, None] / 4
     start = roots[tuft] + rng.normal(0, 1, (blades, 2)) * (2 + 0.06 * tall, 1 + 0.03 * tall)
     paths = _fixed(np.concatenate([start[:, None], steps], 1).cumsum(1))
+    hollows = 0.91 + 0.09 * np.sin(start[:, 0] * rng.uniform(0.015, 0.05) + rng.uniform(0, 7))
     dead = np.where(stalk | (rng.random(blades) < 0.18), rng.uniform(0.5, 1, blades), rng.uniform(0, 0.2, blades))
-    shade = 255 * glow * rng.uniform(0.55, 1, blades)
+    shade = 255 * glow * hollows * (1 - 0.42 * rng.random(blades) ** 2)
     for path, first, second, head in zip(paths, shade * (1 - dead), shade * dead, stalk, strict=True):
-        _stroke(image, path[:2], 0.68 * first, 0.68 * second)  # little light gets down to the roots
+        _stroke(image, path[:2], 0.6 * first, 0.6 * second)  # little light gets down to the roots
         _stroke(image, path[1:3], 0.86 * first, 0.86 * second)
         _stroke(image, path[2:], first, second)
         if head:
@@ -46,18 +49,24 @@ def grass(
     return Sprite(cv2.resize(image, None, fx=0.5, fy=0.5), RESOLUTION, 0.5 * deep / len(image))
 
 
-def earth(rng: np.random.Generator, grain: float, pebbles: int, pebble_size: float) -> Sprite:
+def earth(rng: np.random.Generator, grain: float, trodden: float, pebbles: int, pebble_size: float) -> Sprite:
     """The relief of a patch of bare ground, seen at a slant: lit faces in the first tint, shadows in the second.
 
     `grain` is the size of its lumps and `pebble_size` that of its median pebble, in metres.
+    `trodden` is the depth of hoof prints.
     """
     rows, columns = shape = (96, 256)
     relief = fractal(rng, shape, grain * RESOLUTION, 1.45, 2.2)
-    relief *= 0.35 + ramp(fractal(rng, shape, 12, 2, 5), -1, 1.5)
+    relief *= 0.45 + ramp(fractal(rng, shape, 12, 2, 5), -1, 1.5)
     slope = np.roll(relief, -1, 0) - np.roll(relief, 1, 0)
-    slope = slope / slope.std() + 0.35 * fractal(rng, shape, 8, 1, 4)
-    y, x = np.ogrid[-1 : 1 : rows * 1j, -1 : 1 : columns * 1j]  # type: ignore[misc]
-    inside = ramp(np.maximum(abs(x), abs(y)), 1, 0.6).astype(np.float32)
+    prints = ramp(fractal(rng, shape, 9, 2.6, 3), 0.7, 1.7)  # hoof prints and scrapes, dark along their far side
+    slope = (
+        0.8 * slope / slope.std()
+        + 0.45 * fractal(rng, shape, 10, 1.4, 4)
+        + trodden * (np.roll(prints, 3, 0) - 1.3 * prints)
+    )
+    y, x = np.ogrid[-1 : 1 : rows * 1j, -1 : 1 : columns * 1j]
+    inside = ramp(np.maximum(abs(x), abs(y)), 1, 0.7).astype(np.float32)
     lit = (slope > 0).astype(np.float32)
     image = picture(lit, 1 - lit, inside * np.where(slope > 0, 0.4 * slope, 0.12 * slope**2 - 0.12 * slope))
     _pebbles(rng, image, rng.uniform(0.08, 0.92, (pebbles, 2)), pebble_size)

@@ -17,6 +17,8 @@ class Cover(NamedTuple):
     size: float = 1
     behind: float = -1000
     """Where they start."""
+    glow: float = 1
+    """The brightness of grass, against that of the grass round it."""
 
 
 class Stand(NamedTuple):
@@ -70,6 +72,8 @@ class Landscape(NamedTuple):
     covers: list[Cover]
     stands: list[Stand]
     barrier: Barrier | None
+    shade: float
+    """From -3, none, to 0, half: how much lies in the dappled shade of trees that are out of view."""
     skew: float
     """Barriers and strips recede by this much for each metre to the right."""
     aperture: float

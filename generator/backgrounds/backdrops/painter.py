@@ -6,13 +6,13 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from generator.backgrounds.backdrops.bank import atlas, barrier_pyramid
+from generator.backgrounds.backdrops.bank import atlas, barrier_pyramid, fields
 from generator.backgrounds.backdrops.barriers import RESOLUTION
 from generator.backgrounds.backdrops.habitats import RECIPES
 from generator.backgrounds.backdrops.landscape import Barrier, Landscape
-from generator.backgrounds.backdrops.scatter import Pieces, joined, plant_stands, strew_cover
+from generator.backgrounds.backdrops.scatter import Pieces, joined, plant_stands, shaded, strew_cover
 from generator.backgrounds.backdrops.sprites import FIRST, pack_colours, place, stamp, words
-from generator.backgrounds.backdrops.terrain import CELL, haziness, survey, underlay
+from generator.backgrounds.backdrops.terrain import CELL, dapples, haziness, survey, underlay
 from generator.backgrounds.backdrops.view import CLEARING, View, resizing
 from grevy.geometry.camera import Camera
 
@@ -45,8 +45,8 @@ def paint(view: View, landscape: Landscape, rng: np.random.Generator) -> np.ndar
         limit = min((barrier.behind - CLEARING) / reach, 0.3 / view.half_width)
         landscape = landscape._replace(skew=min(max(landscape.skew, -limit), limit))
     standing = plant_stands(view, landscape, rng)
-    terrain = survey(view, landscape.ground, _shadows(view, landscape, standing), rng)
-    pieces = joined([standing, strew_cover(view, landscape, terrain, rng)])
+    terrain = survey(view, landscape, _shadows(view, landscape, standing), rng)
+    pieces = joined([shaded(view, standing, terrain), strew_cover(view, landscape, terrain, rng)])
     cover = np.arange(len(pieces.sprite)) >= len(standing.sprite)
     foot, depth = view.locate(pieces.spot)
     scale = pieces.size * view.focal / depth
@@ -57,8 +57,11 @@ def paint(view: View, landscape: Landscape, rng: np.random.Generator) -> np.ndar
     shown, barrier_depth = np.ones(len(depth), bool), 0.0
     if barrier:
         barrier_depth = float(view.locate(np.array([[0, barrier.behind, 0.0]]))[1][0])
-        beyond = pieces.spot[:, 1] - landscape.skew * pieces.spot[:, 0] > barrier.behind
-        soft |= beyond
+        line = pieces.spot * (1, 0, 0)
+        line[:, 1] = barrier.behind + landscape.skew * line[:, 0]
+        beyond = pieces.spot[:, 1] > line[:, 1]
+        top = foot[:, 1] - atlas().metres[pieces.sprite, 1] * scale * pieces.stretch / 2
+        soft |= beyond | (pieces.flat & (top < view.locate(line)[0][:, 1]))  # or relief would climb the wall
         depth = np.where(beyond, np.maximum(depth, barrier_depth * 1.001), np.minimum(depth, barrier_depth))
         shown = ~(beyond & cover & barrier.solid)
     zoom = np.where(soft, 0.5, 1)
@@ -105,7 +108,7 @@ def _shadows(view: View, landscape: Landscape, standing: Pieces) -> np.ndarray:
     """(N, 8, 2) pixel outlines of the largest shadows on the ground. They stop at the clearing, which is sunlit."""
     cast = -view.sun[:2] / max(view.sun[2], 0.4)
     width, height = (atlas().metres[standing.sprite] * standing.size[:, None]).T
-    largest = np.argsort(-width / (standing.spot[:, 1] + view.focus) ** 2, kind="stable")[:40]
+    largest = np.argsort(-width / (standing.spot[:, 1] + view.focus) ** 2, kind="stable")[:30]
     turns = np.arange(8) * np.pi / 4
     circle = np.column_stack([np.cos(turns), np.sin(turns)])
     lean = np.where(circle @ cast > 0, 0.7, 0.1)[:, None] * cast
@@ -115,7 +118,8 @@ def _shadows(view: View, landscape: Landscape, standing: Pieces) -> np.ndarray:
         x = view.position[0] + np.linspace(-2, 2, 4) * view.half_width * (view.focus + barrier.behind)
         foot = np.column_stack([x, barrier.behind + landscape.skew * x])
         towards = min(2 * barrier.size * cast[1], 0) - 0.3
-        outlines = np.concatenate([outlines, [np.concatenate([foot + (0, 1), foot[::-1] + (0, towards)])]])
+        strip = np.concatenate([foot, foot[::-1]]) + np.repeat([(0, 1), (0, towards)], 4, 0)
+        outlines = np.concatenate([outlines, strip[None]])
     outlines[..., 1] = np.maximum(outlines[..., 1], CLEARING)
     return view.locate(np.concatenate([outlines, 0 * outlines[..., :1]], -1))[0]
 
@@ -141,7 +145,20 @@ def _paint_barrier(
     to_pixels[1] -= top * to_pixels[2]
     texture = words(tile).take(np.arange(first, first + count) % tile.shape[1], 1)[..., None].view(np.uint8)
     picture = cv2.warpPerspective(texture, to_pixels, size)
+    if landscape.shade > -2:
+        picture = _dappled(picture, view.focal / depth / 2, landscape.shade, rng)
     # It faces the camera, so it is sunlit when the sun is on the camera's side.
-    tints = np.interp(view.sun[:2] @ (along[1], -along[0]), (-0.1, 0.4), (0.68, 1.05)) * np.array(barrier.tints)
+    tints = np.interp(view.sun[:2] @ (along[1], -along[0]), (-0.1, 0.4), (0.85, 1.15)) * np.array(barrier.tints)
     colours = pack_colours(tints[:1], tints[1:], landscape.sky.haze, haziness(landscape.sky, np.array([depth])))
     stamp(words(canvas), words(picture).ravel(), np.array([[0, top, *size, 0, *size, *colours[0]]], np.int64))
+
+
+def _dappled(picture: np.ndarray, scale: float, amount: float, rng: np.random.Generator) -> np.ndarray:
+    """An upright picture of `scale` pixels a metre, in the shade of trees."""
+    size = picture.shape[1::-1]
+    rows, columns = (
+        min(max(round(side / scale * density), 2), 128) for side, density in zip(size[::-1], (12, 20), strict=True)
+    )
+    y, x = rng.integers(128, size=2)
+    light = (255 - 95 * dapples(fields()[y : y + rows, x : x + columns], amount + 0.3)).astype(np.uint8)
+    return cv2.multiply(picture, cv2.resize(cv2.cvtColor(light, cv2.COLOR_GRAY2RGBA), size), scale=1 / 255)

@@ -23,15 +23,17 @@ def rock(rng: np.random.Generator) -> Sprite:
     shape = (int(rng.choice([104, 128, 168])), 256)
     y, x = _grid(shape)
     y = 0.66 * y - 0.34
-    rough = fractal(rng, shape, 40, 1.7)
+    rough, cracks = fractal(rng, shape, 40, 1.7), fractal(rng, shape, 70, 2.3, 2)
     relief = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
     edge = 0.95 - np.hypot(x, y)
-    for turn, tilt, distance in rng.uniform((0, 0.25, 0.55), (2 * np.pi, 1.45, 0.85), (18, 3)).tolist():
+    for turn, tilt, distance in rng.uniform((0, 0.25, 0.66), (2 * np.pi, 1.5, 0.92), (22, 3)).tolist():
         towards = float(np.cos(turn)) * x + float(np.sin(turn)) * y
         relief = np.minimum(relief, (distance - float(np.sin(tilt)) * towards) / float(np.cos(tilt)))
         edge = np.minimum(edge, distance / float(np.sin(tilt)) - towards)
     base = 0.26 - 0.15 * x**2 - y + 0.015 * rough
-    shade = lit(100 * np.maximum(relief, 0) + 1.1 * rough) * (0.4 + 0.6 * ramp(base, 0, 0.22))
+    shade = lit(100 * np.maximum(relief, 0) + 1.1 * rough + 4 * ramp(abs(cracks), 0, 0.5)) * (
+        0.4 + 0.6 * ramp(base, 0, 0.22)
+    )
     return _weathered(rng, shade, 1, ramp(np.minimum(edge + 0.015 * rough, base), 0, 0.015), 0.12)
 
 
@@ -62,7 +64,14 @@ def _timber(rng: np.random.Generator, shape: tuple[int, int]) -> tuple[np.ndarra
 def _weathered(rng: np.random.Generator, shade: np.ndarray, grain: float, opacity: np.ndarray, sunk: float) -> Sprite:
     stains = fractal(rng, (shade.shape[0], shade.shape[1]), 25, 1.1, grain)
     stained = ramp(stains, -0.8, 1.8)
-    return Sprite(picture(shade * (1 - stained), shade * stained, opacity), RESOLUTION, sunk)
+    image = cv2.copyMakeBorder(
+        picture(shade * (1 - stained), shade * stained, opacity), 0, 8, 0, 0, cv2.BORDER_CONSTANT
+    )
+    # The ground is dark where they meet: black, and partly opaque, under the lowest part of the outline.
+    foot = image[-40:, :, 3]
+    contact = cv2.blur(image[-46:-6, :, 3], (31, 7)) * np.linspace(0, 0.8, 40)[:, None]
+    foot[:] = foot + contact * (1 - foot / 255)
+    return Sprite(image, RESOLUTION, (sunk * len(shade) + 8) / len(image))
 
 
 def _grid(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -80,8 +80,9 @@ def pack_colours(first: np.ndarray, second: np.ndarray, haze: np.ndarray, share:
     """(N, 3) FIRST, SECOND and VEIL of stamps with (N, 3) tints from 0 to 255, seen through a (N,) share of `haze`."""
     colours = np.zeros((len(share), 3, 4), np.uint8)
     clear = 1 - share[:, None]
-    colours[:, 0, :3] = np.clip(first, 0, 250) * clear
-    colours[:, 1, :3] = np.clip(second, 0, 250) * clear
+    for index, tint in enumerate((first, second)):
+        brightest = np.maximum(np.maximum(tint[:, 0], tint[:, 1]), tint[:, 2])[:, None]
+        colours[:, index, :3] = tint * (clear * 250 / np.maximum(brightest, 250))  # clipping would turn straw blue
     colours[:, 2, :3] = np.minimum(haze, 250) * share[:, None]
     return words(colours)
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from generator.backgrounds.backdrops.bank import fields
-from generator.backgrounds.backdrops.landscape import Ground, Landscape, Sky
+from generator.backgrounds.backdrops.landscape import Landscape, Sky
 from generator.backgrounds.backdrops.noise import ramp
-from generator.backgrounds.backdrops.view import View, resizing
+from generator.backgrounds.backdrops.view import CLEARING, View, resizing
 
 CELL = (8, 4)
 """The width and height, in canvas pixels, of a pixel of the maps. Perspective makes all on the ground wide."""
@@ -28,10 +28,17 @@ class Terrain(NamedTuple):
     vigour: np.ndarray
     """(h, w) of deviation 1: where it grows tall."""
 
+    def cells(self, pixels: np.ndarray) -> np.ndarray:
+        """The (N,) flat indices into the maps that lie nearest to (2, N) canvas pixels."""
+        rows, columns = self.light.shape
+        x, y = (pixels[0] / CELL[0]).clip(0, columns - 1), (pixels[1] / CELL[1]).clip(0, rows - 1)
+        return y.astype(np.intp) * columns + x.astype(np.intp)
 
-def survey(view: View, ground: Ground, shadows: np.ndarray, rng: np.random.Generator) -> Terrain:
+
+def survey(view: View, landscape: Landscape, shadows: np.ndarray, rng: np.random.Generator) -> Terrain:
     """`shadows` are (N, corners, 2) convex outlines in canvas pixels."""
     size, from_small = _small(view)
+    ground = landscape.ground
     fine = _drape(view.ground @ from_small, size, ground.patches, rng)
     half = size[0] // 2 + 1, size[1]
     broad = _drape(view.ground @ resizing(view.camera.width / half[0], CELL[1]), half, 9.3 * ground.patches, rng)
@@ -41,10 +48,14 @@ def survey(view: View, ground: Ground, shadows: np.ndarray, rng: np.random.Gener
     for outline in np.clip(16 * (shadows + 0.5) / CELL - 8, -1e5, 1e5).astype(np.int32):
         cv2.fillConvexPoly(shadow, outline, (255,), cv2.LINE_AA, 4)
     shade = ramp(cv2.blur(shadow, (3, 2)) * (1 + 0.3 * fine[..., 2]), 30, 230)
-    light = (1 + 0.075 * tone) * (1 - 0.48 * shade)
+    if landscape.shade > -2:
+        _, away, inverse_depth = view.ground @ from_small
+        behind = ramp(_plane(away - CLEARING * inverse_depth, size), 0, 0.1)
+        shade = np.maximum(shade, dapples(fine, landscape.shade) * behind)
+    light = (1 + 0.095 * tone) * (1 - 0.48 * shade)
     second = light * ramp(hue, -1.2, 1.6)
     weights = cv2.merge([light - second, second, shade])
-    earth, grass = (cv2.transform(weights, np.column_stack([*t, (-3, 0, 7)])) for t in (ground.earth, ground.grass))
+    earth, grass = (cv2.transform(weights, np.column_stack([*t, (-2, 1, 4)])) for t in (ground.earth, ground.grass))
     grassy = ramp(grassiness, -0.4, 1.1)
     return Terrain(cv2.blendLinear(earth, 0.88 * grass, 1 - grassy, grassy), grass, light, grassiness, vigour)
 
@@ -68,6 +79,11 @@ def underlay(view: View, landscape: Landscape, terrain: Terrain, rng: np.random.
     return cv2.cvtColor(cv2.convertScaleAbs(image), cv2.COLOR_RGB2RGBA)
 
 
+def dapples(noise: np.ndarray, amount: float) -> np.ndarray:
+    """(h, w) depth of shade, from 0 to 1, made of (h, w, 4) random fields."""
+    return ramp(noise[..., 3] + 0.6 * noise[..., 2] + amount, -0.25, 0.25)
+
+
 def haziness(sky: Sky, depth: np.ndarray) -> np.ndarray:
     """The share of haze in the colour of things at these depths."""
     return depth / (depth + sky.visibility)
@@ -86,7 +102,8 @@ def _sky(sky: Sky, altitude: np.ndarray, pixel: float, rng: np.random.Generator)
 
     blue = ramp(altitude, -0.01, 0.1)
     image = cv2.merge([a + (b - a) * blue for a, b in zip(sky.haze.tolist(), sky.blue.tolist(), strict=True)])
-    clouds = pattern(300 * bearing, 80 * np.log(np.maximum(altitude, 0) + 0.04))
+    span = max(float(bearing[0, -1]), 0.15)  # a wider lens shows larger clouds, not more of them
+    clouds = pattern(45 / span * bearing, 80 * np.log(np.maximum(altitude, 0) + span / 4))
     cloudy = ramp(0.8 * clouds[..., 3] + 0.3 * clouds[..., 0] + sky.cloudiness, -0.2, 2.2)
     image = over(image, np.array([228, 230, 234]), 1 + 0.03 * clouds[..., 1], cloudy * ramp(altitude, -0.01, 0.03))
     slopes = pattern(900 * bearing, 2500 * altitude)[..., 2]

@@ -48,7 +48,7 @@ def plant(rng: np.random.Generator, habit: Habit) -> Sprite:
     limbs, thickness = _limbs(rng, tips, habit)
     paths = np.rint(16 * pixels(limbs)).astype(np.int32)
     for path, width in zip(paths, (thickness * habit.resolution).tolist(), strict=True):
-        light = rng.uniform(110, 255) if width < 2 else rng.uniform(90, 130)
+        light = rng.uniform(70, 240) if width < 2 else rng.uniform(70, 120)
         cv2.polylines(image, [path], False, (0, light, 0, 255), max(1, round(width)), cv2.LINE_AA, 4)
     _dab(rng, image, pixels(leaves[before]), shade[before], habit.leaf * habit.resolution)
     return Sprite(cv2.GaussianBlur(image, (3, 3), 0.5), habit.resolution, sunk / (top + sunk))
@@ -72,7 +72,7 @@ def _in_dome(rng: np.random.Generator, count: int, hollow: float) -> np.ndarray:
 
 
 def _limbs(rng: np.random.Generator, tips: np.ndarray, habit: Habit) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3, 3) crooked limbs and their (N,) thickness. Each divides the tips that it feeds between two thinner ones."""
+    """(N, 3, 3) crooked limbs and their (N,) thickness. Each shares the tips that it feeds between two more."""
     fork = np.array([rng.normal(0, 0.1 * habit.fork), 0, habit.fork])
     limbs, shares = [(np.zeros(3), fork)], [1.0]
     stems = 1 if habit.fork else 5  # a bush divides underground
@@ -95,28 +95,30 @@ def _limbs(rng: np.random.Generator, tips: np.ndarray, habit: Habit) -> tuple[np
 def _daylight(rng: np.random.Generator, leaves: np.ndarray, habit: Habit) -> np.ndarray:
     """(N,) sRGB brightness of each leaf, in the shade of those between it and the sun or the sky."""
     cell = habit.crown[0] / 14
+    gloom = 1 + 20 * habit.sprays / habit.leaves  # twigs cast shade too
 
     def open_to(light: tuple[float, float, float], cell: float, density: float) -> np.ndarray:
         sheared = leaves - leaves[:, 2:] * (light[0] / light[2], light[1] / light[2], 0)
-        index = ((sheared - sheared.min(0)) / cell).astype(np.intp)
+        index = ((sheared - sheared.min(0)) / cell + rng.random((len(leaves), 1))).astype(np.intp)
         counts = np.zeros(index.max(0) + 1, np.float32)
         np.add.at(counts, tuple(index.T), np.float32(1))
         above = counts.sum(2, keepdims=True) - counts.cumsum(2) + counts / 3
-        return np.exp(-density * (habit.leaf / cell) ** 2 * above[tuple(index.T)])
+        return np.exp(-density * (habit.leaf / cell) ** 2 * gloom * above[tuple(index.T)])
 
     sun = open_to((-0.5, -0.45, 0.75), cell, 0.9) * rng.uniform(0.15, 1, len(leaves))
     sky = open_to((0, -0.6, 0.8), 2 * cell, 0.4)
-    return (0.025 + 0.7 * sun + 0.27 * sky) ** (1 / 2.2)
+    return np.minimum(0.025 + 0.9 * sun + 0.3 * sky, 1) ** (1 / 2.2)
 
 
 def _dab(rng: np.random.Generator, image: np.ndarray, centres: np.ndarray, shade: np.ndarray, length: float) -> None:
     """Paint pointed leaves, later ones over earlier ones, at (N, 2) pixels."""
     along, across = np.mgrid[-0.5 : 0.51 : 0.8 / length, -0.25 : 0.26 : 0.8 / length].reshape(2, -1)
     blade = (along + 1j * across)[abs(across) <= 0.3 - along**2 + 0.2 / length] * length
-    turn = np.exp(2j * np.pi * rng.random(len(centres))) * rng.uniform(0.6, 1.1, len(centres))
-    points = (centres[:, :1] + 1j * centres[:, 1:] + turn[:, None] * blade).ravel()
+    poses = np.exp(2j * np.pi * rng.random((64, 1))) * rng.uniform(0.6, 1.1, (64, 1)) * blade
+    offsets = (np.rint(poses.imag) * image.shape[1] + np.rint(poses.real)).astype(np.intp)
+    places = offsets[rng.integers(len(offsets), size=len(centres))]
+    places += (centres.astype(np.intp) @ (1, image.shape[1]))[:, None]
     colour = np.zeros((len(centres), 4), np.uint8)
     withered = rng.random(len(centres)) ** 4 * 0.6
     colour[:, 0], colour[:, 1], colour[:, 3] = 255 * shade * (1 - withered), 255 * shade * withered, 255
-    rows = np.clip(points.imag.astype(np.intp), 0, len(image) - 1)
-    words(image).put(rows * image.shape[1] + points.real.astype(np.intp), words(colour).repeat(len(blade)), "clip")
+    words(image).put(places, words(colour).repeat(len(blade)), "clip")
