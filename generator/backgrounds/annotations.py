@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -55,6 +56,11 @@ class Listed(msgspec.Struct, array_like=True, gc=False):
     licence: str
     """The id of its licence."""
     source: str
+
+    @property
+    def path(self) -> str:
+        """`file_name` as the file system takes it, whatever the locale."""
+        return os.fsdecode(self.file_name.encode())
 
 
 class Annotations(msgspec.Struct):
@@ -139,7 +145,7 @@ def photo_folder(file: Path, annotations: Annotations) -> Path | None:
     places.append(file.parent.parent)
     for step in (max(1, len(annotations.photos) // 50), 1):  # a few names settle it, unless most photos are missing
         counts = [
-            sum((place / photo.file_name).exists() for photo in annotations.photos[::step]) if place.is_dir() else 0
+            sum((place / photo.path).exists() for photo in annotations.photos[::step]) if place.is_dir() else 0
             for place in places
         ]
         if any(counts):

@@ -56,7 +56,7 @@ class Catalogue:
     def of_photos(cls, summary: str, root: Path, photos: Sequence[Photo]) -> "Catalogue":
         photos = sorted(photos, key=lambda photo: (_portable(photo.name), photo.name))
         listing = json.dumps([(_portable(photo.name), photo.sha256) for photo in photos])
-        columns = [np.array([os.fsencode(text) for text in column]) for column in zip(*photos, strict=True)]
+        columns = [np.array([_bytes(text) for text in column]) for column in zip(*photos, strict=True)]
         table = np.empty(len(photos), [(f, column.dtype) for f, column in zip(Photo._fields, columns, strict=True)])
         for field, column in zip(Photo._fields, columns, strict=True):
             table[field] = column
@@ -116,5 +116,9 @@ def random_crop(photo: np.ndarray, width: int, height: int, rng: np.random.Gener
 
 
 def _portable(name: str) -> str:
-    """File systems differ in how they spell accents."""
-    return unicodedata.normalize("NFC", name)
+    """The same text in every locale, and however the file system spells accents."""
+    return unicodedata.normalize("NFC", _bytes(name).decode(errors="surrogateescape"))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -101,7 +101,7 @@ def _annotated_photos(
             continue
         short = licence_names(annotations.licences)
         known |= {*short, *short.values()}
-        paths = [os.path.normpath(os.path.join(folder, photo.file_name)) for photo in annotations.photos]  # noqa: PTH118
+        paths = [os.path.normpath(os.path.join(folder, photo.path)) for photo in annotations.photos]  # noqa: PTH118
         labelled |= animal in annotations.showing
         showing |= {paths[index] for index in annotations.showing.get(animal, [])}
         for name, photo in zip(paths, annotations.photos, strict=True):

@@ -14,7 +14,7 @@ from generator.backgrounds.backdrops.trees import Habit, plant
 
 # crown, clearance, fork, trunk, sprays, spray, leaves, leaf, resolution
 _HABITS = {
-    "shrub": Habit((1.2, 1.5), 0.05, 0.0, 0.04, 220, (0.06, 0.055), 13000, 0.038, 170),
+    "shrub": Habit((1.2, 1.5), 0.05, 0.0, 0.04, 220, (0.06, 0.055), 12000, 0.038, 170),
     "thorn": Habit((1.2, 1.4), 0.1, 0.0, 0.04, 300, (0.06, 0.04), 5000, 0.025, 170),
     "acacia": Habit((4.5, 1.5), 3.4, 1.3, 0.24, 130, (0.35, 0.08), 8000, 0.12, 40),
     "tree": Habit((4.0, 7.0), 1.3, 1.6, 0.5, 130, (0.33, 0.25), 11000, 0.17, 36),
@@ -30,7 +30,7 @@ _SPRITES: dict[str, tuple[int, Callable[[np.random.Generator], Sprite]]] = {
     "dung": (6, partial(heap, lumps=22, size=0.025, spread=0.12)),
     "straw": (6, partial(straw, stalks=50)),
     "rock": (7, solids.rock),
-    "log": (2, solids.log),
+    "log": (3, solids.log),
     "trunk": (2, solids.trunk),
     **{name: (4, partial(plant, habit=habit)) for name, habit in _HABITS.items()},
 }

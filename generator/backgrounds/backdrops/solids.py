@@ -38,23 +38,22 @@ def rock(rng: np.random.Generator) -> Sprite:
 
 
 def log(rng: np.random.Generator) -> Sprite:
-    """A fallen trunk, 3 m long."""
-    relief, opacity = _timber(rng, (96, 600))
-    y, _ = _grid(relief.shape)
-    return _weathered(rng, lit(relief) * (1 - 0.5 * ramp(y, 0, 0.7)), 8, opacity, 0.25)
+    """A fallen trunk, 3 m long, with one end nearer than the other."""
+    relief, opacity = _timber(rng, (150, 600), rng.choice([-1, 1]) * rng.uniform(0.2, 0.75))
+    return _weathered(rng, lit(relief), 8, opacity, 0.4)
 
 
 def trunk(rng: np.random.Generator) -> Sprite:
     """A dead tree that still stands, 4 m tall."""
-    relief, opacity = _timber(rng, (96, 800))
+    relief, opacity = _timber(rng, (110, 800), rng.uniform(-0.3, 0.3))
     return _weathered(rng, lit(np.ascontiguousarray(relief.T)), 1 / 8, opacity.T, 0.03)
 
 
-def _timber(rng: np.random.Generator, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def _timber(rng: np.random.Generator, shape: tuple[int, int], slant: float) -> tuple[np.ndarray, np.ndarray]:
     """The relief and opacity of a crooked, furrowed cylinder that lies along the rows, with splintered ends."""
     y, x = _grid(shape)
     bend, girth = fractal(rng, shape, 150, 2)[[0, shape[0] // 2]]
-    across = (y - 0.09 * bend) / (0.6 + 0.12 * x + 0.04 * girth)
+    across = (y * shape[0] / 96 - float(slant) * x - 0.09 * bend) / (0.6 + 0.12 * x + 0.04 * girth)
     bark = fractal(rng, shape, 5, 1.5, 7)
     relief = 28 * np.sqrt(np.maximum(1 - across**2, 0)) + 1.3 * abs(bark)
     ends = 0.96 - abs(x) + 0.008 * bark - 0.02 * across**2
@@ -68,8 +67,9 @@ def _weathered(rng: np.random.Generator, shade: np.ndarray, grain: float, opacit
         picture(shade * (1 - stained), shade * stained, opacity), 0, 8, 0, 0, cv2.BORDER_CONSTANT
     )
     # The ground is dark where they meet: black, and partly opaque, under the lowest part of the outline.
-    foot = image[-40:, :, 3]
-    contact = cv2.blur(image[-46:-6, :, 3], (31, 7)) * np.linspace(0, 0.8, 40)[:, None]
+    rows = max(40, round(2 * sunk * len(shade)))
+    foot = image[-rows:, :, 3]
+    contact = cv2.blur(image[-rows - 6 : -6, :, 3], (31, 7)) * np.minimum(np.arange(rows) / 50, 0.8)[:, None]
     foot[:] = foot + contact * (1 - foot / 255)
     return Sprite(image, RESOLUTION, (sunk * len(shade) + 8) / len(image))
 
