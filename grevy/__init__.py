@@ -1,1 +1,42 @@
 """Synthetic animal datasets with exact 3D labels."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from grevy.errors import GrevyError
+
+if TYPE_CHECKING:
+    from grevy.dataset.reader import Dataset, open_dataset
+    from grevy.dataset.verify import verify
+    from grevy.geometry.camera import project
+    from grevy.model.keypoints import keypoint_weights
+    from grevy.model.storage import built_in_model, load_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Dataset",
+    "GrevyError",
+    "built_in_model",
+    "keypoint_weights",
+    "load_model",
+    "open_dataset",
+    "project",
+    "verify",
+]
+
+_HOMES = {
+    "Dataset": "dataset.reader",
+    "open_dataset": "dataset.reader",
+    "verify": "dataset.verify",
+    "project": "geometry.camera",
+    "keypoint_weights": "model.keypoints",
+    "built_in_model": "model.storage",
+    "load_model": "model.storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the commands start quickly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'grevy' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"grevy.{_HOMES[name]}"), name)

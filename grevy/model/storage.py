@@ -1,6 +1,7 @@
 """Model files: a compressed `.npz` of arrays, with everything else as JSON in the entry `header`."""
 
 import dataclasses
+import hashlib
 import zipfile
 import zlib
 from functools import cache
@@ -18,17 +19,29 @@ BUILT_IN = Path(__file__).parent / "assets"
 _ATTRIBUTE = "attributes/"
 
 
-def save_model(model: AnimalModel, file: Path | IO[bytes]) -> None:
-    """Write `model`, with real arrays as float32 and whole ones as int32."""
+def _entries(model: AnimalModel) -> dict[str, Any]:
     values = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
     values |= {_ATTRIBUTE + name: array for name, array in values.pop("attributes").items()}
-    arrays: dict[str, Any] = {
+    arrays = {
         name: value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
         for name, value in values.items()
         if isinstance(value, np.ndarray)
     }
     header = {"format_version": FORMAT_VERSION} | {name: values[name] for name in values if name not in arrays}
-    np.savez_compressed(file, header=np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays)
+    return {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}
+
+
+def save_model(model: AnimalModel, file: Path | IO[bytes]) -> None:
+    """Write `model`, with real arrays as float32 and whole ones as int32."""
+    np.savez_compressed(file, **_entries(model))
+
+
+def fingerprint(model: AnimalModel) -> str:
+    """A SHA-256 of all that `model` holds, whatever file it came from."""
+    digest = hashlib.sha256()
+    for name, array in sorted(_entries(model).items()):
+        digest.update(f"{name}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
 
 
 def load_model(path: str | Path) -> AnimalModel:

@@ -1,0 +1,58 @@
+"""Starting Blender and keeping it quiet. This module imports without bpy."""
+
+import ctypes
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from grevy.errors import GrevyError
+
+SYSTEM_PACKAGES = "libx11-6 libxi6 libxrender1 libxfixes3 libxxf86vm1 libxkbcommon0 libsm6 libgl1"
+
+
+def require_blender(otherwise: str = "") -> None:
+    """Import bpy, or say what to install. `otherwise` is a sentence on how to do without it."""
+    try:
+        with quiet():
+            import bpy  # noqa: F401
+    except ModuleNotFoundError as error:
+        raise GrevyError(
+            f"This needs Blender's Python module, bpy, which is not installed. Install Grevy under Python 3.11, which "
+            f"brings it (this is Python {sys.version_info.major}.{sys.version_info.minor}; on 3.11, run "
+            f"`pip install 'bpy==4.5.*'`). {otherwise}".strip()
+        ) from error
+    except ImportError as error:
+        library = re.search(r"lib[\w+-]+\.so[\d.]*", str(error))
+        cause = f"the system library {library[0]} is missing" if library else str(error)
+        raise GrevyError(
+            f"Blender's Python module cannot start: {cause}. On Debian or Ubuntu, run "
+            f"`sudo apt-get install {SYSTEM_PACKAGES}`. {otherwise}".strip()
+        ) from error
+
+
+def leave(status: int) -> NoReturn:
+    """End this process at once. While anything still refers to Blender's data, bpy hangs in a normal exit."""
+    if "bpy" in sys.modules:
+        shutil.rmtree(sys.modules["bpy"].app.tempdir, ignore_errors=True)
+    os._exit(status)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop what is written to standard output meanwhile. Blender writes from C, past `sys.stdout`."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        sys.stdout.flush()
+        (ctypes.cdll.ucrtbase if os.name == "nt" else ctypes.CDLL(None)).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,122 @@
+"""The labels of one animal, read off the rasterised frame. No renderer has a say in them."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from grevy.dataset.format import FLOW_SIZE, FLOW_STEPS
+from grevy.frame import SUBSAMPLES, Frame
+from grevy.geometry.camera import project
+from grevy.model.animal import AnimalModel
+from grevy.model.atlas import atlas
+from grevy.model.keypoints import keypoint_weights
+
+TEXEL_SLACK = 1.5
+"""Pixel widths by which a texel may lie behind the nearest subsample's surface: enough for a slope of 80°."""
+
+KEYPOINT_SLACK = 0.01
+"""Body lengths by which a keypoint may lie behind the surface, beyond its own depth under the skin."""
+
+
+def label_animal(frame: Frame, animal: int) -> dict[str, np.ndarray]:
+    """The fields of `grevy.dataset.format.ANIMAL_FIELDS` that depend on what the camera sees."""
+    silhouette = frame.silhouette(animal)
+    uv_flow, uv_visible = _uv_flow(frame, animal, silhouette)
+    keypoints, keypoints_3d = _keypoints(frame, animal)
+    return {
+        "silhouette": silhouette,
+        "whole_silhouette": frame.whole_silhouette(animal),
+        "box": np.array(cv2.boundingRect(silhouette.view(np.uint8))),
+        "keypoints": keypoints,
+        "keypoints_3d": keypoints_3d,
+        "uv_flow": uv_flow,
+        "uv_visible": uv_visible,
+    }
+
+
+@lru_cache(maxsize=2)
+def _landmarks(model: AnimalModel) -> tuple[sparse.csr_array, np.ndarray]:
+    """(K, V) keypoint weights, and (K,) metres that the surface may lie in front of each while it counts as seen."""
+    weights = keypoint_weights(model, model.keypoints)
+    distances = np.linalg.norm(model.template - (weights @ model.template)[:, None], axis=-1)
+    reach = 1.25 * np.where(weights > 0, distances, 0).max(axis=1) + KEYPOINT_SLACK * model.length
+    return sparse.csr_array(weights.astype(np.float64)), reach
+
+
+def _keypoints(frame: Frame, animal: int) -> tuple[np.ndarray, np.ndarray]:
+    weights, reach = _landmarks(frame.model)
+    points = weights @ frame.vertices[frame.vertex_range(animal)]
+    pixels = project(points, frame.camera.K)
+    nearness = frame.samples.nearness
+    column, row = np.floor((pixels - frame.window[:2] + 0.5) * SUBSAMPLES).astype(int).T
+    visible = (column >= 0) & (column < nearness.shape[1]) & (row >= 0) & (row < nearness.shape[0])
+    visible[visible] = nearness[row[visible], column[visible]] * (points[:, 2] - reach)[visible] <= 1
+    return np.column_stack([pixels, visible]), points
+
+
+def _uv_flow(frame: Frame, animal: int, silhouette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    texels = atlas(frame.model, FLOW_SIZE)
+    own = frame.vertex_range(animal)
+    flow = np.zeros((2, FLOW_SIZE**2), np.int16)
+    visible = np.zeros(FLOW_SIZE**2, np.bool_)
+    _trace_texels(
+        texels.sample(frame.vertices[own] @ frame.camera.K.T),
+        texels.face + np.int32(animal * len(frame.model.faces)),
+        np.flatnonzero(texels.mask),
+        _facing(frame.points, frame.faces),
+        *frame.samples,
+        silhouette,
+        *frame.window[:2],
+        TEXEL_SLACK * frame.pixel_size,
+        flow,
+        visible,
+    )
+    return flow.reshape(2, FLOW_SIZE, FLOW_SIZE), visible.reshape(FLOW_SIZE, FLOW_SIZE)
+
+
+@njit(cache=True)
+def _facing(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F,) whether each face shows its outside to the camera."""
+    facing = np.empty(len(faces), np.bool_)
+    for f in range(len(faces)):
+        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        x, y = points[a, 0], points[a, 1]
+        facing[f] = (points[b, 0] - x) * (points[c, 1] - y) < (points[c, 0] - x) * (points[b, 1] - y)
+    return facing
+
+
+@njit(cache=True, error_model="numpy")
+def _trace_texels(
+    projected: np.ndarray,
+    own_face: np.ndarray,
+    place: np.ndarray,
+    facing: np.ndarray,
+    face: np.ndarray,
+    nearness: np.ndarray,
+    silhouette: np.ndarray,
+    left: int,
+    top: int,
+    slack: float,
+    flow: np.ndarray,
+    visible: np.ndarray,
+) -> None:
+    """Fill `flow` and `visible` at `place`, from the texels' (N, 3) homogeneous pixels."""
+    for i in range(len(projected)):
+        depth = projected[i, 2]
+        x, y = projected[i, 0] / depth, projected[i, 1] / depth
+        column, row = (x - left + 0.5) * SUBSAMPLES, (y - top + 0.5) * SUBSAMPLES
+        if not (0 <= column < face.shape[1] and 0 <= row < face.shape[0]):
+            continue
+        r, k = int(row), int(column)
+        seen = face[r, k]
+        if seen < 0 or facing[seen] != facing[own_face[i]]:  # the second: the far side of something thin
+            continue
+        if seen != own_face[i] and nearness[r, k] * (depth - slack) > 1:
+            continue
+        steps_x, steps_y = int(np.floor(x * FLOW_STEPS + 0.5)), int(np.floor(y * FLOW_STEPS + 0.5))
+        r, k = (steps_y + FLOW_STEPS // 2) // FLOW_STEPS, (steps_x + FLOW_STEPS // 2) // FLOW_STEPS
+        if r < silhouette.shape[0] and k < silhouette.shape[1] and silhouette[r, k]:
+            flow[0, place[i]], flow[1, place[i]], visible[place[i]] = steps_x, steps_y, True

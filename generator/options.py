@@ -1,0 +1,150 @@
+"""The generator's options. This one class gives the command line, the TOML file and the stored settings."""
+
+import dataclasses
+import difflib
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from grevy.errors import GrevyError
+
+MAX_SAMPLES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """Render posed animals into HDF5 shards with exact labels. Run it again to resume."""
+
+    out: Path | None = None
+    """The dataset's folder. Without it, outputs/SPECIES."""
+    subjects: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    """How many individuals, each with its own shape and coat."""
+    per_subject: Annotated[int, Meta(ge=1, le=10_000_000)] = 1285
+    """Samples of each."""
+    species: str = "zebra"
+    """zebra or horse."""
+    backgrounds: str | None = None
+    """A folder of photos, a COCO root or a COCO annotation file; 'coco' downloads val2017 once; 'builtin' draws
+    backdrops. Without it, the downloaded COCO if it is there, else the backdrops."""
+    licences: tuple[str, ...] = ()
+    """Keep only COCO photos under these licences, such as: by by-sa."""
+    renderer: Literal["hybrid", "cycles", "raster"] = "hybrid"
+    """hybrid: Cycles' light on rasterised coats. cycles: every pixel traced, slowly. raster: no Blender."""
+    stage: Path | None = None
+    """A .blend file to render in, with the cycles renderer. The animal stands at its origin."""
+    seed: Annotated[int, Meta(ge=0)] = 0
+    """The same seed gives the same samples."""
+    workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    """Processes. Without it, one a core, as far as memory allows."""
+    size: Annotated[int, Meta(ge=64, le=2048)] = 640
+    """Pixels along each side of an image."""
+    image_format: Literal["jpeg", "png"] = "jpeg"
+    """How images are stored."""
+    jpeg_quality: Annotated[int, Meta(ge=1, le=100)] = 95
+    """From 1 to 100."""
+    texture_size: Annotated[int, Meta(ge=256, le=2048)] = 1024
+    """Texels along each side of a coat."""
+    cycles_samples: Annotated[int, Meta(ge=1, le=65536)] = 64
+    """Paths a pixel, for the cycles renderer."""
+    unlit: bool = False
+    """Show the texture's own colours, with no light or shadow."""
+    coat: str | None = None
+    """Give all subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
+    activities: tuple[str, ...] = ()
+    """Keep only these gaits and postures, such as: stand walk graze."""
+    key_pose_share: Annotated[float, Meta(ge=0, le=1)] = 285 / 1285
+    """The share of poses that are noise round a key pose. The rest are drawn from the prior."""
+    shape_noise: Annotated[float, Meta(ge=0, le=0.5)] = 0.2
+    """Standard deviation of each sample's betas round its subject's."""
+    focal: Annotated[float, Meta(ge=600, le=20_000)] = 4000
+    """Mean focal length, in pixels of a 640-pixel image."""
+    focal_noise: Annotated[float, Meta(ge=0, le=0.5)] = 0.06
+    """Its standard deviation, as a fraction."""
+    fill: Annotated[float, Meta(ge=0.1, le=1)] = 0.72
+    """How much of the image's width the animal's length spans, on average."""
+    translation_noise: Annotated[float, Meta(ge=0, le=0.3)] = 0.05
+    """Standard deviation of its place, as a fraction of the image across, and of its distance in depth."""
+    elevation: tuple[Annotated[float, Meta(ge=0, le=89)], Annotated[float, Meta(ge=0, le=89)]] = (0, 25)
+    """Lowest and highest camera, in degrees above the animal's centre. Low ones are more common."""
+    brightness_noise: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
+    """Standard deviation, as a fraction."""
+    hue_noise: Annotated[float, Meta(ge=0, le=180)] = 4
+    """Standard deviation, in degrees."""
+    saturation_noise: Annotated[float, Meta(ge=0, le=1)] = 0.15
+    """Standard deviation, as a fraction."""
+    quiet: bool = False
+    """Print only warnings and errors."""
+
+    @property
+    def root(self) -> Path:
+        """The dataset's folder."""
+        return self.out or Path("outputs", self.species)
+
+    def settings(self) -> dict[str, Any]:
+        """What the dataset stores: all that bears on its samples, as plain JSON values and with no paths."""
+        values = {name: value for name, value in _plain(self).items() if name not in ("out", "workers", "quiet")}
+        return values | {name: Path(values[name]).name for name in PATHS if values.get(name)}
+
+
+PATHS = ("out", "stage", "backgrounds")
+_NAMES = [field.name for field in dataclasses.fields(Options)]
+
+
+def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None = None) -> Options:
+    """Checked options: the defaults, overridden by the TOML file `config`, overridden by `values`."""
+    options = _convert(_plain(read_config(config) if config else Options()) | _plain(values), "")
+    if options.subjects * options.per_subject > MAX_SAMPLES:
+        raise GrevyError(f"A dataset holds at most {MAX_SAMPLES:,} samples. Lower --subjects or --per-subject.")
+    if options.elevation[0] > options.elevation[1]:
+        raise GrevyError("--elevation takes the lowest angle first, and then the highest.")
+    if options.stage and (options.renderer == "raster" or options.unlit):
+        raise GrevyError("Only the cycles renderer can draw a --stage. Leave out --renderer raster and --unlit.")
+    return dataclasses.replace(options, renderer="cycles") if options.stage else options
+
+
+def read_config(config: str | os.PathLike[str]) -> Options:
+    """The options in a TOML file. Its relative paths start from its own folder."""
+    path = Path(config)
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise GrevyError(f"Cannot read the config file {path}: {error.strerror}.") from error
+    except (UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise GrevyError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise GrevyError(f"{path} gives one option twice, in two spellings. Keep one.")
+    for name in PATHS:
+        if isinstance(value := values.get(name), str) and not (name == "backgrounds" and value in ("coco", "builtin")):
+            values[name] = str(path.absolute().parent / Path(value).expanduser())
+    return _convert(values, f"{path}: ")
+
+
+def _plain(values: Options | dict[str, Any]) -> dict[str, Any]:
+    """Paths and NumPy's numbers as Python's own values."""
+
+    def encode(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+    plain = msgspec.to_builtins(values, enc_hook=encode)
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in plain.items()}
+
+
+def _convert(values: dict[str, Any], where: str) -> Options:
+    for name in values.keys() - set(_NAMES):
+        near = difflib.get_close_matches(name, _NAMES, 1)
+        advice = f"Did you mean {near[0]!r}?" if near else "`generate-dataset --help` lists them."
+        raise GrevyError(f"{where}There is no option {name!r}. {advice}")
+    try:
+        return msgspec.convert(values, Options, strict=False, dec_hook=lambda _, value: Path(value).expanduser())
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        name = place.rstrip("`").partition("[")[0]
+        flag = name if where else "--" + name.replace("_", "-")
+        cause = cause.replace("`", "").replace("Invalid enum value", "`generate-dataset --help` has no choice")
+        raise GrevyError(f"{where}{flag} cannot be {values[name]!r}. {cause}.") from error

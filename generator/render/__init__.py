@@ -1,0 +1,1 @@
+"""The three renderers, and the parts that they share."""

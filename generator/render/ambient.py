@@ -1,0 +1,139 @@
+"""Light other than the direct sun, in closed form: sky, ground and one bounce.
+
+Under an even sky over even ground, the light on a surface follows from its normal. The animals and their shadow are
+then added as a few hundred discs, each of which replaces what lies behind it by its own brightness, in proportion to
+its form factor.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from generator.render.sunlight import ShadowMap, sunlit_points
+from grevy.frame import Frame
+from grevy.geometry.mesh import vertex_normals
+from grevy.model.animal import AnimalModel
+from grevy.scene import Light
+
+PATCH_SIZE = 0.14
+"""Body lengths across the cells that group vertices into discs."""
+
+GROUND_DISCS = 12
+GROUND_CELLS = 4 * GROUND_DISCS
+GROUND_REACH = 0.5
+"""Body lengths beyond the animals' footprint over which the ground is looked at."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ambient:
+    """All light but the direct sun's."""
+
+    on_vertices: np.ndarray
+    """(N, 3) float32, how bright it makes a white surface."""
+    ground_change: np.ndarray
+    """(GROUND_CELLS, GROUND_CELLS, 3) float32, what the animals add to it on the ground: mostly negative."""
+    ground_from_cell: np.ndarray
+    """(3, 3) affine map from a cell's column and row to x and y in the world."""
+
+
+def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.ndarray) -> Ambient:
+    """Estimate it for animals whose coats have the (A, 3) mean `albedos`."""
+    below = light.ground * light.on_open_ground
+    unshaded = (light.sky + below) / 2 + frame.normals[:, 2:] * ((light.sky - below) / 2)
+    sun = np.maximum(frame.normals @ light.direction, 0) * sunlit_points(shadows.height, shadows.vertices)
+    body = _body_discs(frame, unshaded + sun[:, None] * light.sun, albedos)
+
+    cells, ground_from_cell = _ground_cells(frame)
+    up = np.tile(np.float32([0, 0, 1]), (len(cells), 1))
+    change = _gather(cells, up, body, light.sky, below)
+    lit = sunlit_points(shadows.height, np.float32(cells @ shadows.from_world[:, :3].T + shadows.from_world[:, 3]))
+    shaded = below + light.ground * (change - (1 - lit[:, None]) * light.sun * light.direction[2])
+    cell_area = ground_from_cell[0, 0] * ground_from_cell[1, 1]
+    ground = _coarser(np.hstack([cells, up * cell_area * (GROUND_CELLS / GROUND_DISCS) ** 2, shaded]))
+
+    # Apart, because a disc of ground that lies behind a disc of the body must not count twice in full.
+    on_vertices = unshaded + _gather(frame.world, frame.normals, body, light.sky, below)
+    on_vertices *= 1 + _gather(frame.world, frame.normals, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
+    on_vertices = np.maximum(on_vertices, 0.05 * unshaded).astype(np.float32)
+    return Ambient(on_vertices, change.reshape(GROUND_CELLS, GROUND_CELLS, 3), ground_from_cell)
+
+
+@lru_cache(maxsize=2)
+def _patches(model: AnimalModel) -> sparse.csr_array:
+    """(P, V) membership of patches whose vertices lie together, look one way and follow one joint."""
+    normals = vertex_normals(model.template, model.faces)
+    keys = np.column_stack(
+        [
+            np.floor(model.template / (PATCH_SIZE * model.length)),
+            np.argmax(np.hstack([normals, -normals]), axis=1),
+        ]
+    )
+    patch = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    return sparse.csr_array((np.ones(len(patch), np.float32), (patch, np.arange(len(patch)))))
+
+
+def _body_discs(frame: Frame, lighting: np.ndarray, albedos: np.ndarray) -> np.ndarray:
+    """(P, 9) centre, vector area and brightness of each patch of each animal."""
+    area = np.einsum("ij,ij->i", frame.areas, frame.normals)[:, None] + np.float32(1e-12)
+    weighted = np.hstack([frame.world * area, frame.areas, lighting * area, area], dtype=np.float32)
+    discs = []
+    for animal, albedo in enumerate(albedos):
+        sums = _patches(frame.model) @ weighted[frame.vertex_range(animal)]
+        discs.append(np.hstack([sums[:, :3] / sums[:, 9:], sums[:, 3:6], albedo * sums[:, 6:9] / sums[:, 9:]]))
+    return np.concatenate(discs)
+
+
+def _ground_cells(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """(GROUND_CELLS², 3) centres of a grid on the ground round the animals, and its `ground_from_cell`."""
+    x, y = frame.world[:, 0], frame.world[:, 1]
+    reach = GROUND_REACH * frame.model.length
+    xs, ys = (np.linspace(v.min() - reach, v.max() + reach, GROUND_CELLS) for v in (x, y))
+    cells = np.zeros((GROUND_CELLS, GROUND_CELLS, 3), np.float32)
+    cells[..., 0], cells[..., 1] = xs, ys[:, None]
+    return cells.reshape(-1, 3), np.array([[xs[1] - xs[0], 0, xs[0]], [0, ys[1] - ys[0], ys[0]], [0, 0, 1]])
+
+
+def _coarser(cells: np.ndarray) -> np.ndarray:
+    grid = cells.reshape(GROUND_CELLS, GROUND_CELLS, -1).astype(np.float32)
+    return cv2.resize(grid, (GROUND_DISCS,) * 2, interpolation=cv2.INTER_AREA).reshape(GROUND_DISCS**2, -1)
+
+
+def _gather(
+    points: np.ndarray, normals: np.ndarray, discs: np.ndarray, above: np.ndarray, below: np.ndarray
+) -> np.ndarray:
+    """(N, 3) change that (P, 9) `discs` make to the light at `points`, where the brightness behind a disc is `above`
+    if it lies higher than the point and `below` if not."""
+    table = np.ascontiguousarray(np.vstack([discs.T, np.linalg.norm(discs[:, 3:6], axis=1)]), np.float32)
+    seen = _form_factors(points, normals, table)
+    brightness, upper, total = seen[:, :3], seen[:, 3:4], seen[:, 4:]
+    # Discs that hide one another count twice in the sum. This curve is level with it at first and stays under 1.
+    overlap = 1 / np.sqrt(1 + total * total)
+    return ((brightness - upper * above - (total - upper) * below) * overlap).astype(np.float32)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _form_factors(points: np.ndarray, normals: np.ndarray, discs: np.ndarray) -> np.ndarray:
+    """(N, 5) sums over (10, P) `discs` of form factor times: red, green, blue, whether it lies higher, and one."""
+    out = np.empty((len(points), 5), np.float32)
+    zero, pi = np.float32(0), np.float32(np.pi)
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        nx, ny, nz = normals[i, 0], normals[i, 1], normals[i, 2]
+        red = green = blue = upper = total = zero
+        for p in range(discs.shape[1]):
+            dx, dy, dz = discs[0, p] - x, discs[1, p] - y, discs[2, p] - z
+            squared = dx * dx + dy * dy + dz * dz + np.float32(1e-8)
+            towards = max(nx * dx + ny * dy + nz * dz, zero)
+            facing = max(-(discs[3, p] * dx + discs[4, p] * dy + discs[5, p] * dz), zero)
+            factor = towards * facing / (squared * (pi * squared + discs[9, p]))
+            red += factor * discs[6, p]
+            green += factor * discs[7, p]
+            blue += factor * discs[8, p]
+            upper += factor if dz > zero else zero
+            total += factor
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3], out[i, 4] = red, green, blue, upper, total
+    return out

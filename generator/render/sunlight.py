@@ -1,0 +1,61 @@
+"""Where the sun reaches: a shadow map, drawn by the rasteriser from the sun's side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from grevy.frame import Frame
+from grevy.geometry.rasteriser import rasterise
+
+MAX_TEXELS = 2048
+BORDER = 4
+"""Empty texels round the animals, so that no look-up leaves the map."""
+
+
+@dataclass(frozen=True, eq=False)
+class ShadowMap:
+    """The animals as the sun sees them."""
+
+    height: np.ndarray
+    """(H, W) texels from below the animals, towards the sun, up to the first surface; 0 where there is none."""
+    from_world: np.ndarray
+    """(3, 4) affine map from the world to column, row and height."""
+    vertices: np.ndarray
+    """(N, 3) float32 where to look each vertex up: a little off the skin, which then does not shade itself."""
+
+
+def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
+    """The map for the (3,) unit vector `sun`, with texels about as large as the image's pixels."""
+    right = np.array([-sun[1], sun[0], 0]) if abs(sun[2]) < 0.9999 else np.array([0, sun[2], -sun[1]])
+    right = right / np.linalg.norm(right)
+    axes = np.stack([right, np.cross(right, sun), sun])
+    seen = axes @ frame.world.T
+    low, extent = seen.min(axis=1), np.ptp(seen, axis=1)
+    scale = min(1 / frame.pixel_size, MAX_TEXELS / extent[:2].max())
+    from_world = np.column_stack([axes * scale, BORDER - low * scale])
+    points = (seen * scale + from_world[:, 3:]).T
+    width, height = (extent[:2] * scale).astype(int) + 2 * BORDER + 2
+    drawn = rasterise(points, frame.faces, (height, width), frame.model.closed)
+    lifted = points + frame.normals @ axes.T * 1.2 + (0, 0, 0.5)
+    return ShadowMap(drawn.nearness, from_world, np.ascontiguousarray(lifted, np.float32))
+
+
+@njit(inline="always", fastmath=True)
+def sunlit(height: np.ndarray, x: float, y: float, z: float) -> float:
+    """The share, 0 to 1, of the four texels round (x, y) in which height z is above every surface."""
+    column, row = min(max(int(x), 0), height.shape[1] - 2), min(max(int(y), 0), height.shape[0] - 2)
+    s, t = x - column, y - row
+    upper = (1 - s) * (z >= height[row, column]) + s * (z >= height[row, column + 1])
+    lower = (1 - s) * (z >= height[row + 1, column]) + s * (z >= height[row + 1, column + 1])
+    return (1 - t) * upper + t * lower
+
+
+@njit(cache=True)
+def sunlit_points(height: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`sunlit` for (N, 3) points, which may lie off the map."""
+    lit = np.ones(len(points), np.float32)
+    for i in range(len(points)):
+        if 0 <= points[i, 0] < height.shape[1] - 1 and 0 <= points[i, 1] < height.shape[0] - 1:
+            lit[i] = sunlit(height, points[i, 0], points[i, 1], max(points[i, 2], np.float32(0)))
+    return lit

@@ -1,0 +1,102 @@
+"""What a worker process does: keep a renderer warm, and write whole shards."""
+
+import atexit
+import signal
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import psutil
+
+from blender_scenes.session import leave
+from generator.backgrounds import Catalogue
+from generator.maker import SampleMaker, encode_image, make_renderer
+from generator.options import Options
+from generator.render.interface import Renderer
+from generator.sampling import Stream, stream
+from generator.subjects import make_subject
+from grevy.dataset.format import PREVIEW, Span, subject_path
+from grevy.dataset.shard import ShardWriter
+from grevy.dataset.subjects import load_subject, save_subject
+from grevy.model.animal import AnimalModel
+from grevy.model.storage import built_in_model
+from grevy.model.subject import Subject
+from grevy.sheet import write_sheet
+
+PREVIEW_SAMPLES = 12
+PREVIEW_SECONDS = 3
+"""A slow renderer's first preview shows what there is after this long."""
+
+_renderers: dict[str, Renderer] = {}
+"""The renderer of the run that this process last served."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all of a run's tasks share. Its paths are absolute."""
+
+    id: str
+    options: Options
+
+    def renderer(self) -> Renderer:
+        """This process's renderer, made on first use."""
+        if self.id not in _renderers:
+            _renderers.clear()
+            _renderers[self.id] = make_renderer(self.options, built_in_model(self.options.species))
+        return _renderers[self.id]
+
+
+def start_worker(parent: int) -> None:
+    """Use one thread, leave Ctrl-C to the process `parent`, and end when that ends."""
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(leave, 0)
+
+    def watch() -> None:
+        try:
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        finally:
+            leave(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def warm_up(run: Run) -> None:
+    """Start the renderer, so that what it lacks is known before anything is written."""
+    run.renderer()
+
+
+def subject_of(options: Options, model: AnimalModel, number: int) -> Subject:
+    """Subject `number` of the dataset, which is made and stored if it is not there yet."""
+    path = subject_path(options.root, number)
+    if path.exists():
+        return load_subject(path)
+    rng = stream(options.seed, Stream.SUBJECT, number)
+    subject = make_subject(model, options.species, rng, options.texture_size, options.coat)
+    save_subject(path, subject)
+    return subject
+
+
+def write_shards(run: Run, backgrounds: Catalogue, spans: list[Span], tally: Path, preview: bool) -> None:
+    """Make and publish a shard for each span. The file `tally` grows by a byte for each sample made."""
+    options, model, renderer = run.options, built_in_model(run.options.species), run.renderer()
+    shown, deadline = [], time.monotonic() + PREVIEW_SECONDS
+    with tally.open("ab", buffering=0) as counter:
+        for span in spans:
+            maker = SampleMaker(options, model, backgrounds, span.subject, subject_of(options, model, span.subject))
+            shard = ShardWriter(model, options.size)
+            for index in range(span.start, span.stop):
+                made = maker.make(index, renderer)
+                shard.add(index, made.scene, encode_image(made.image, options), made.labels)
+                counter.write(b".")
+                if preview:
+                    shown.append(made.image)
+                    late = time.monotonic() > deadline and not (options.root / PREVIEW).exists()
+                    preview = len(shown) < PREVIEW_SAMPLES and index + 1 < span.stop
+                    if late or not preview:
+                        write_sheet(options.root / PREVIEW, shown)
+            shard.write(span.path(options.root))

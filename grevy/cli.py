@@ -1,0 +1,42 @@
+"""The programs `grevy` and `generate-dataset`. Each stage declares its own commands; this file only finds them."""
+
+import importlib
+import sys
+
+from grevy import __version__
+from grevy.errors import GrevyError
+
+COMMANDS = {
+    "generate": ("generator.commands", "Render posed animals into HDF5 shards with exact labels."),
+    "verify": ("grevy.commands", "Check a dataset's checksums, and that its labels agree."),
+    "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
+}
+
+
+def main() -> None:
+    """`grevy COMMAND ...`."""
+    name, *args = sys.argv[1:] or ["--help"]
+    if name == "--version":
+        print(f"grevy {__version__}")
+    elif name in ("-h", "--help"):
+        lines = (f"  {command:10}{summary}" for command, (_, summary) in COMMANDS.items())
+        print("usage: grevy COMMAND [--help] ...", "", *lines, sep="\n")
+    elif name not in COMMANDS:
+        sys.exit(f"error: There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
+    else:
+        _run(name, f"grevy {name}", args)
+
+
+def generate_dataset() -> None:
+    """`generate-dataset ...`, the same as `grevy generate ...`."""
+    _run("generate", "generate-dataset", sys.argv[1:])
+
+
+def _run(name: str, prog: str, args: list[str]) -> None:
+    try:
+        getattr(importlib.import_module(COMMANDS[name][0]), name)(prog, args)
+    except (GrevyError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("Stopped." + " Run the same command again to resume." * (name == "generate"), file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,52 @@
+"""What the commands print. Messages are plain text, whatever file names they hold."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+LOG_SECONDS = 10
+"""How often progress is printed where there is no terminal, as in a cluster's log."""
+
+
+def say(line: str) -> None:
+    """Print a line of news."""
+    print(line, flush=True)
+
+
+def warn(line: str) -> None:
+    """Print a line about something that went wrong."""
+    print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> Iterator[Callable[[int], None]]:
+    """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left."""
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    columns = TextColumn(title), BarColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=console, disable=quiet or not live, refresh_per_second=4) as bar:
+        task = bar.add_task("starting", total=total, completed=done)
+        started, start, logged = time.monotonic(), done, 0.0
+
+        def show(now_done: int) -> None:
+            nonlocal started, start, logged
+            now = time.monotonic()
+            if start == done < now_done < total:  # the rate leaves out the time before the first sample
+                started, start, logged = now, now_done, now - LOG_SECONDS + 2
+            if now_done == start or logged == math.inf:
+                return
+            rate = (now_done - start) / max(now - started, 1e-6)
+            left = timedelta(seconds=round((total - now_done) / rate))
+            text = f"{now_done:,}/{total:,}, {rate:.3g} samples/s, {left} left"
+            bar.update(task, completed=now_done, description=text)
+            if not (live or quiet) and (now - logged >= LOG_SECONDS or now_done == total):
+                warn(f"{title} {text}")
+                logged = math.inf if now_done == total else now
+
+        yield show

@@ -1,0 +1,48 @@
+"""`dataset.json`: what a dataset is meant to hold, and what it was made from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from grevy.dataset.format import FORMAT_VERSION, MANIFEST
+from grevy.errors import GrevyError
+from grevy.files import publish
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Manifest(_Versioned):
+    """Written once, before the first shard."""
+
+    grevy_version: str
+    subjects: int
+    per_subject: int
+    settings: dict[str, Any]
+    """Every option that bears on the samples. Files are given by name, not by path."""
+    sources: dict[str, str]
+    """Fingerprints of the model, the backgrounds and the stage."""
+
+    def save(self, root: Path) -> None:
+        """Write it into the folder `root`."""
+        publish(root / MANIFEST, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+def load_manifest(root: Path) -> Manifest:
+    """Read the manifest of the dataset at `root`."""
+    path = root / MANIFEST
+    try:
+        text = path.read_text("utf-8-sig")
+        if (version := msgspec.json.decode(text, type=_Versioned).format_version) != FORMAT_VERSION:
+            raise GrevyError(f"{path} has format version {version}; this Grevy reads {FORMAT_VERSION}. Upgrade Grevy.")
+        return msgspec.json.decode(text, type=Manifest)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        cause = f"it has no {MANIFEST}" if root.is_dir() else "there is no such folder"
+        raise GrevyError(f"{root} is not a Grevy dataset: {cause}. Give the --out of generate-dataset.") from error
+    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        raise GrevyError(f"Cannot read {path}: {error}") from error

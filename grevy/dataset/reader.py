@@ -1,0 +1,162 @@
+"""A dataset as a sequence of samples."""
+
+import operator
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Literal, SupportsIndex, overload
+
+import cv2
+import numpy as np
+
+from grevy.colour import to_linear, to_srgb
+from grevy.dataset.format import ANIMAL_FIELDS, IMAGE_FIELDS, MODEL, finished_spans, split_of, subject_path
+from grevy.dataset.manifest import load_manifest
+from grevy.dataset.shard import Shard
+from grevy.dataset.subjects import load_subject
+from grevy.errors import GrevyError
+from grevy.frame import Frame
+from grevy.model.animal import AnimalModel
+from grevy.model.keypoints import CONVENTIONS
+from grevy.model.storage import load_model
+from grevy.model.subject import Subject
+from grevy.scene import Animal, Scene
+
+Sample = dict[str, Any]
+
+_IMAGE_KEYS = tuple(name for name in IMAGE_FIELDS if name != "image_crc32")
+DEFAULT_KEYS = (*_IMAGE_KEYS, *ANIMAL_FIELDS, "offsets", "texture")
+EXTRA_KEYS = ("depth", "parts", "vertices", "joints", "full_texture")
+"""Computed only on request."""
+
+OPEN_SHARDS = 128
+OPEN_SUBJECTS = 128
+
+
+def open_dataset(
+    path: str | os.PathLike[str],
+    *,
+    split: Literal["train", "val"] | None = None,
+    keys: Iterable[str] = DEFAULT_KEYS,
+    extras: Iterable[str] = (),
+) -> "Dataset":
+    """Open the dataset in the folder `path`, with the samples that it has so far.
+
+    `split` keeps the training or the held-out subjects. Samples have the `keys` and the `extras`; fewer keys read
+    faster. docs/format.md lists them.
+    """
+    if split not in (None, "train", "val"):
+        raise GrevyError(f"There is no split {split!r}. Choose 'train' or 'val'.")
+    wanted = tuple(key for given in (keys, extras) for key in ([given] if isinstance(given, str) else given))
+    for key in set(wanted) - {*DEFAULT_KEYS, *EXTRA_KEYS}:
+        raise GrevyError(f"Samples have no {key!r}. Choose from: {', '.join(DEFAULT_KEYS + EXTRA_KEYS)}.")
+    return Dataset(Path(path).expanduser().absolute(), split, wanted)
+
+
+class Dataset(Sequence[Sample]):
+    """Samples in order of subject and index, each a dict about its image and its subject.
+
+    It can be forked and pickled: every process opens the files for itself.
+    """
+
+    def __init__(self, root: Path, split: str | None, keys: tuple[str, ...]) -> None:
+        self.root, self.keys = root, keys
+        self.manifest = load_manifest(root)
+        self.spans = [span for span in finished_spans(root) if split in (None, split_of(span.subject))]
+        self._starts = [0, *accumulate(span.size for span in self.spans)]
+        self._process: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name not in ("_shard", "_subject", "model")}
+        return own | {"_process": None}
+
+    def __repr__(self) -> str:
+        return f"<Grevy dataset of {len(self)} samples at {self.root}>"
+
+    @cached_property
+    def model(self) -> AnimalModel:
+        """The model that the dataset carries."""
+        return load_model(self.root / MODEL)
+
+    @property
+    def keypoint_names(self) -> tuple[str, ...]:
+        """The rows of `keypoints` and `keypoints_3d`."""
+        return CONVENTIONS[self.model.keypoints].names
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[i] for i in range(len(self)))
+
+    @overload
+    def __getitem__(self, i: SupportsIndex) -> Sample: ...
+    @overload
+    def __getitem__(self, i: slice) -> list[Sample]: ...
+    def __getitem__(self, i: SupportsIndex | slice) -> Sample | list[Sample]:
+        if isinstance(i, slice):
+            return [self[k] for k in range(len(self))[i]]
+        return self.sample(i)
+
+    def sample(self, i: SupportsIndex, animal: int = 0, keys: Iterable[str] | None = None) -> Sample:
+        """Sample `i`, about its subject or, below its `animal_count`, about another `animal` in it."""
+        shard, row = self.locate(i)
+        own = shard.animal_rows(row)[animal]
+        frame: Callable[[], Frame] = lru_cache(lambda: self.frame(i))
+        sample = {}
+        for key in self.keys if keys is None else keys:
+            if key == "image":
+                sample[key] = cv2.imdecode(shard.value(key, row), cv2.IMREAD_COLOR_RGB)
+            elif key in shard.columns:
+                sample[key] = shard.value(key, row if key in IMAGE_FIELDS else own)
+            elif key in ("depth", "parts"):
+                seen = np.any([shard.value("silhouette", a) for a in shard.animal_rows(row)], axis=0)
+                sample[key] = getattr(frame(), key)() * seen
+            else:
+                sample[key] = self._derived(key, shard.animal(own))
+        return sample
+
+    def _derived(self, key: str, animal: Animal) -> np.ndarray:
+        if key == "offsets":
+            return self.subject(animal.subject).offsets.copy()
+        if key in ("vertices", "joints"):
+            return getattr(animal.posed(self.model, self.subject(animal.subject)), key)
+        subject = self.subject(animal.subject, small={"texture": True, "full_texture": False}[key])
+        return to_srgb(cv2.transform(to_linear(subject.textures[animal.texture_id]), animal.tint))
+
+    def scene(self, i: SupportsIndex) -> Scene:
+        """The camera, light and animals of sample `i`."""
+        shard, row = self.locate(i)
+        return shard.scene(row)
+
+    def frame(self, i: SupportsIndex) -> Frame:
+        """Sample `i`'s meshes, posed again from the stored parameters."""
+        scene = self.scene(i)
+        posed = [animal.posed(self.model, self.subject(animal.subject)).vertices for animal in scene.animals]
+        return Frame(self.model, scene.camera, posed)
+
+    def subject(self, subject: int, small: bool = True) -> Subject:
+        """One subject, with its textures at the size of uv-flow or, unless `small`, as they were rendered."""
+        self._claim()
+        return self._subject(subject) if small else load_subject(subject_path(self.root, subject))
+
+    def locate(self, i: SupportsIndex) -> tuple[Shard, int]:
+        """The shard that has sample `i`, and its row there."""
+        at = operator.index(i)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"{self.root} has {len(self)} samples, so there is no sample {at}.")
+        at %= len(self)
+        number = bisect_right(self._starts, at) - 1
+        self._claim()
+        return self._shard(self.spans[number]), at - self._starts[number]
+
+    def _claim(self) -> None:
+        """Start afresh in a new process: an HDF5 handle must not cross a fork."""
+        if self._process != os.getpid():
+            root = self.root
+            self._shard = lru_cache(OPEN_SHARDS)(lambda span: Shard(span.path(root)))
+            self._subject = lru_cache(OPEN_SUBJECTS)(lambda n: load_subject(subject_path(root, n), small=True))
+            self._process = os.getpid()

@@ -1,0 +1,79 @@
+"""HDF5 files that carry their own checksum.
+
+The first 512 bytes are HDF5's user block, which readers skip. Ours holds the SHA-256 of all that follows.
+"""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+from grevy.dataset.format import FORMAT_VERSION
+from grevy.errors import GrevyError
+from grevy.files import publish
+
+USER_BLOCK = 512
+
+
+def _seal(digest: str) -> bytes:
+    return f"grevy sha256 {digest}\n".encode().ljust(USER_BLOCK, b"\0")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[h5py.File]:
+    """An HDF5 file in memory, which is sealed and published at `path` if the block ends well."""
+    memory = io.BytesIO()
+    # Format 1.10 has checksums on its own structures, so damage there is an error and not a wrong answer.
+    with h5py.File(memory, "w", userblock_size=USER_BLOCK, libver=("v110", "v110")) as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        yield file
+    content = memory.getbuffer()
+    content[:USER_BLOCK] = _seal(hashlib.sha256(content[USER_BLOCK:]).hexdigest())
+    publish(path, content)
+
+
+def is_intact(path: Path) -> bool:
+    """Whether the file's content matches its checksum."""
+    with path.open("rb") as file:
+        return file.read(USER_BLOCK) == _seal(hashlib.file_digest(file, "sha256").hexdigest())
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what goes wrong while reading `path` into an error that names it."""
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError, ValueError) as error:
+        cause = f"is damaged ({error})" if path.exists() else "is missing"
+        raise GrevyError(f"{path} {cause}. {repair_advice()}") from error
+
+
+def repair_advice() -> str:
+    """What to do about a damaged file."""
+    return "Delete it if it is there, and run the command that made the dataset again to rebuild it."
+
+
+def open_file(path: Path) -> h5py.File:
+    """Open for reading. A published file never changes, so it needs no lock, and rows are read once, so no cache."""
+    return h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+
+
+def pack(row: np.ndarray) -> bytes:
+    """One row as HDF5's standard shuffle and gzip filters would store it, several times faster."""
+    planes = np.ascontiguousarray(row).reshape(-1, 1).view(np.uint8).T
+    return isal_zlib.compress(np.ascontiguousarray(planes).data, 1)
+
+
+def write_packed(group: h5py.Group, name: str, rows: list[bytes], shape: tuple[int, ...], dtype: str) -> h5py.Dataset:
+    """Store rows of `shape` that `pack` has compressed."""
+    array = group.create_dataset(
+        name, (len(rows), *shape), dtype, chunks=(1, *shape), compression="gzip", shuffle=np.dtype(dtype).itemsize > 1
+    )
+    for i, row in enumerate(rows):
+        array.id.write_direct_chunk((i, *(0 for _ in shape)), row)
+    return array

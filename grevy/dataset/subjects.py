@@ -1,0 +1,29 @@
+"""Subject files: each individual's shape, and its part of the texture bank."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from grevy.colour import to_linear, to_srgb
+from grevy.dataset.format import FLOW_SIZE
+from grevy.dataset.sealed import open_file, pack, reading, write_packed, writing
+from grevy.model.subject import Subject
+
+
+def save_subject(path: Path, subject: Subject) -> None:
+    """Write it with its textures at full size, and also at the size of uv-flow."""
+    small = [cv2.resize(to_linear(t), (FLOW_SIZE, FLOW_SIZE), interpolation=cv2.INTER_AREA) for t in subject.textures]
+    with writing(path) as file:
+        file.attrs["kind"] = subject.kind
+        for name, array in (("betas", subject.betas), ("offsets", subject.offsets)):
+            file.create_dataset(name, data=array, dtype="f4", fletcher32=True)
+        for name, bank in (("textures", subject.textures), ("small_textures", to_srgb(np.stack(small)))):
+            write_packed(file, name, [pack(texture) for texture in bank], bank.shape[1:], "u1")
+
+
+def load_subject(path: Path, small: bool = False) -> Subject:
+    """Read one, with the textures at the size of uv-flow if `small`."""
+    with reading(path), open_file(path) as file:
+        textures = file["small_textures" if small else "textures"]
+        return Subject(file.attrs["kind"], file["betas"][()], file["offsets"][()], textures[()])

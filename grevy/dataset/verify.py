@@ -1,0 +1,154 @@
+"""Checking a dataset: that its files are whole, and that its labels agree with one another."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from grevy.dataset.format import ANIMAL_FIELDS, BACKGROUNDS, FLOW_SIZE, FLOW_STEPS, MODEL, missing_spans, subject_path
+from grevy.dataset.reader import Dataset, Sample, open_dataset
+from grevy.dataset.sealed import is_intact, repair_advice
+from grevy.errors import GrevyError
+from grevy.frame import Frame
+from grevy.geometry.camera import project
+from grevy.geometry.rasteriser import rasterise
+from grevy.model.atlas import atlas
+from grevy.model.keypoints import keypoint_weights
+from grevy.model.storage import fingerprint
+
+PIXEL_TOLERANCE = 0.01
+METRE_TOLERANCE = 1e-4
+STRAY_PIXELS = 8
+"""Outline pixels that may differ, since another machine rounds a vertex's position differently."""
+
+SAMPLES_PER_WORKER = 200
+"""Below this, starting a process costs more than it saves."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `verify` found. The dataset is complete and right if there are no `problems`."""
+
+    samples: int
+    shards: int
+    problems: list[str]
+
+
+def verify(
+    path: str | os.PathLike[str], workers: int | None = None, progress: Callable[[int], None] = lambda done: None
+) -> Report:
+    """Check every file and every sample of the dataset at `path`. `progress` is told how many are done."""
+    dataset = open_dataset(path)
+    problems = list(_folder_problems(dataset))
+    if fingerprint(dataset.model) != dataset.manifest.sources["model"]:
+        problems.append(f"{dataset.root / MODEL} is not the model that made the dataset. {repair_advice()}")
+    broken = set()
+    for subject in sorted({span.subject for span in dataset.spans}):
+        found = list(_file_problems(subject_path(dataset.root, subject)))
+        problems += found
+        broken |= {subject} if found else set()
+    jobs = min(workers or cpu_count(), len(dataset) // SAMPLES_PER_WORKER + 1)
+    bounds = list(pairwise([0, *accumulate(span.size for span in dataset.spans)]))
+    results = Parallel(jobs, return_as="generator")(
+        delayed(_shard_problems)(dataset, number, range(*bound) if span.subject not in broken else range(0))
+        for number, (span, bound) in enumerate(zip(dataset.spans, bounds, strict=True))
+    )
+    for (_, done), found in zip(bounds, results, strict=True):
+        problems += found
+        progress(done)
+    return Report(len(dataset), len(dataset.spans), problems)
+
+
+def _folder_problems(dataset: Dataset) -> Iterator[str]:
+    manifest, root = dataset.manifest, dataset.root
+    if missing := sum(span.size for span in missing_spans(dataset.spans, manifest.subjects, manifest.per_subject)):
+        total = manifest.subjects * manifest.per_subject
+        yield f"{root} lacks {missing:,} of its {total:,} samples. Run the command that made it again to finish it."
+    for before, span in pairwise(dataset.spans):
+        if span.subject == before.subject and span.start < before.stop:
+            yield f"{span.path(root)} repeats samples of {before.path(root).name}."
+    for span in dataset.spans:
+        if span.subject >= manifest.subjects or span.stop > manifest.per_subject:
+            yield f"{span.path(root)} does not belong to this dataset."
+    if not (root / BACKGROUNDS).exists():
+        yield f"{root / BACKGROUNDS} is missing. {repair_advice()}"
+
+
+def _file_problems(path: Path) -> Iterator[str]:
+    try:
+        if not is_intact(path):
+            yield f"{path} fails its checksum. {repair_advice()}"
+    except OSError as error:
+        yield f"Cannot read {path}: {error.strerror}. {repair_advice()}"
+
+
+def _shard_problems(dataset: Dataset, number: int, samples: range) -> list[str]:
+    span = dataset.spans[number]
+    path = span.path(dataset.root)
+    if (problems := list(_file_problems(path))) or not samples:
+        return problems
+    try:
+        shard = dataset.locate(samples[0])[0]
+        subjects = {shard.value("subject", shard.animal_rows(row)[0]) for row in range(len(shard))}
+        if subjects != {span.subject} or shard.columns["index"].tolist() != list(range(span.start, span.stop)):
+            return [f"{path} does not hold the samples that its name says. {repair_advice()}"]
+        weights = keypoint_weights(dataset.model, dataset.model.keypoints).astype(np.float64)
+        return [f"{path}, sample {i}: {fault}." for i in samples for fault in _sample_faults(dataset, i, weights)]
+    except GrevyError as error:
+        return [str(error)]
+
+
+def _sample_faults(dataset: Dataset, i: int, weights: np.ndarray) -> Iterator[str]:
+    frame = dataset.frame(i)
+    shape = (frame.camera.height, frame.camera.width)
+    image = dataset.sample(i, keys=["image"])["image"]
+    if image is None or image.shape != (*shape, 3):
+        yield "the image does not decode to the camera's size"
+    if not np.allclose(frame.camera.R @ frame.camera.R.T, np.eye(3), atol=1e-5):
+        yield "R is not a rotation"
+    alone = frame.count == 1 and not dataset.manifest.settings.get("stage")
+    for animal in range(frame.count):
+        labels = dataset.sample(i, animal, ANIMAL_FIELDS)
+        yield from _mask_faults(frame, animal, labels, alone)
+        yield from _point_faults(frame, animal, labels, weights)
+
+
+def _mask_faults(frame: Frame, animal: int, labels: Sample, alone: bool) -> Iterator[str]:
+    own, seen, whole = frame.vertex_range(animal), labels["silhouette"], labels["whole_silhouette"]
+    points = np.column_stack([frame.pixels[own], 1 / frame.vertices[own, 2]])
+    drawn = rasterise(points, frame.model.faces, whole.shape, frame.model.closed).face >= 0
+    if np.count_nonzero(drawn != whole) > STRAY_PIXELS:
+        yield "the whole silhouette is not that of the stored pose and shape"
+    if (seen != whole if alone else seen & ~whole).any():
+        yield "the silhouette disagrees with the whole silhouette"
+    if labels["box"].tolist() != list(cv2.boundingRect(seen.view(np.uint8))):
+        yield "the box is not the silhouette's"
+
+
+def _point_faults(frame: Frame, animal: int, labels: Sample, weights: np.ndarray) -> Iterator[str]:
+    vertices, K, seen = frame.vertices[frame.vertex_range(animal)], frame.camera.K, labels["silhouette"]
+    points, keypoints = weights @ vertices, labels["keypoints"]
+    if not np.abs(points - labels["keypoints_3d"]).max() <= METRE_TOLERANCE:
+        yield "the 3D keypoints are not those of the stored pose and shape"
+    if not np.abs(project(points, K) - keypoints[:, :2]).max() <= PIXEL_TOLERANCE:
+        yield "the 2D keypoints are not the projection of the stored pose and shape"
+    x, y = keypoints[keypoints[:, 2] > 0, :2].T
+    if ((x < -0.5) | (y < -0.5) | (x > seen.shape[1] - 0.5) | (y > seen.shape[0] - 0.5)).any():
+        yield "a keypoint outside the image is marked as seen"
+
+    texels, visible = atlas(frame.model, FLOW_SIZE), labels["uv_visible"]
+    flow = labels["uv_flow"].reshape(-1, 2).compress(visible.ravel(), axis=0)
+    expected = project(texels.sample(vertices).compress(visible[texels.mask], axis=0), K)
+    if len(flow) != len(expected):
+        yield "a texel outside the atlas is marked as seen"
+    elif not np.abs(flow - expected).max(initial=0) <= 0.5 / FLOW_STEPS + PIXEL_TOLERANCE:
+        yield "uv-flow is not the projection of the stored pose and shape"
+    else:
+        column, row = np.floor(flow + 0.5).astype(int).T
+        if not seen[row.clip(0, seen.shape[0] - 1), column.clip(0, seen.shape[1] - 1)].all():
+            yield "uv-flow points outside the silhouette"

@@ -1,0 +1,64 @@
+"""A scene as plain data. Shards store all of it, so any sample can be set up again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grevy.colour import colour_matrix
+from grevy.geometry.camera import Camera
+from grevy.model.animal import AnimalModel, Posed
+from grevy.model.subject import Subject
+
+
+@dataclass(frozen=True, eq=False)
+class Light:
+    """A sun and an even sky over flat ground. Colours are (3,) linear RGB, where 1 is the image's white."""
+
+    direction: np.ndarray
+    """(3,) unit vector towards the sun, in the world frame."""
+    sun: np.ndarray
+    """How bright the sun alone makes a white surface that faces it."""
+    sky: np.ndarray
+    """How bright the sky alone makes a white surface that faces up."""
+    ground: np.ndarray
+    """The ground's albedo."""
+
+    @property
+    def on_open_ground(self) -> np.ndarray:
+        """(3,) how bright sun and sky make white ground that nothing shades."""
+        return self.sun * self.direction[2] + self.sky
+
+
+@dataclass(frozen=True, eq=False)
+class Animal:
+    """One animal in a scene. Its root rotation and translation take it from the model's frame to the camera's."""
+
+    subject: int
+    betas: np.ndarray
+    pose: np.ndarray
+    translation: np.ndarray
+    texture_id: int
+    """Which of its subject's textures it wears."""
+    colour_change: np.ndarray
+    """(3,) brightness, hue and saturation, as `colour_matrix` takes them."""
+    pose_source: str
+    activity: str
+
+    @property
+    def tint(self) -> np.ndarray:
+        """(3, 3) matrix that takes its subject's linear texture to its own."""
+        return colour_matrix(*self.colour_change.tolist())
+
+    def posed(self, model: AnimalModel, subject: Subject) -> Posed:
+        """Its vertices and joints in the camera frame."""
+        return model.posed(model.shaped(self.betas, subject.offsets), self.pose, self.translation)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What one image shows. The first animal is its subject."""
+
+    camera: Camera
+    light: Light
+    animals: tuple[Animal, ...]
+    background_id: int
