@@ -12,7 +12,8 @@ from typing import NoReturn
 
 from grevy.errors import GrevyError
 
-SYSTEM_PACKAGES = "libx11-6 libxi6 libxrender1 libxfixes3 libxxf86vm1 libxkbcommon0 libsm6 libgl1"
+SYSTEM_PACKAGES = "libx11-6 libxi6 libxrender1 libxfixes3 libxkbcommon0 libsm6 libgl1"
+"""What bpy links against, by Debian's names. A desktop has them all; a bare server or container may not."""
 
 
 def require_blender(otherwise: str = "") -> None:

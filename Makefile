@@ -1,0 +1,42 @@
+# Blender's Python module has wheels for Python 3.11 only.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+LIBRARIES = $$($(BIN)/python -c "from blender_scenes.session import SYSTEM_PACKAGES; print(SYSTEM_PACKAGES)")
+
+.PHONY: dataset test test-full lint benchmark model gallery
+
+dataset: .venv/installed  ## pass options as ARGS="--subjects 2 --per-subject 50"
+	$(BIN)/generate-dataset $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "not full"
+
+test-full: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+model: .venv/installed
+	$(BIN)/python -m blender_scenes.equid
+
+gallery: .venv/installed
+	$(BIN)/python docs/make_pictures.py
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@# Only root can add system libraries. Anyone else is told the command when Blender is first needed.
+	@if $(BIN)/python -c "import bpy" 2>&1 | grep -q "shared object" && [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends $(LIBRARIES); fi
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,62 @@
+"""Fixtures that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+from PIL import Image
+
+import generator
+import grevy
+
+settings.register_profile("grevy", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("grevy")
+
+SMALL = {"subjects": 3, "per_subject": 6, "renderer": "raster", "backgrounds": "builtin", "workers": 2}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keep the tests away from the user's cache."""
+    os.environ["GREVY_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def model():
+    return grevy.built_in_model("zebra")
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A dataset made with `SMALL`, once for all test processes. Copy it before changing it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with FileLock(base / "small.lock"):
+        return generator.generate(out=base / "small", quiet=True, **SMALL)
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A folder of three smooth pictures."""
+    folder = tmp_path_factory.mktemp("photos")
+    for i, coarse in enumerate(np.random.default_rng(0).integers(60, 220, (3, 4, 5, 3), np.uint8)):
+        Image.fromarray(coarse).resize((400, 320), Image.Resampling.BICUBIC).save(folder / f"{i}.jpg")
+    return folder
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run one of the installed programs in an empty folder, as a user would."""
+
+    def run(program, *args, env=None):
+        command = [Path(sys.executable).with_name(program), *map(str, args)]
+        return subprocess.run(
+            command, cwd=tmp_path, env=os.environ | (env or {}), capture_output=True, text=True, timeout=600
+        )
+
+    return run
