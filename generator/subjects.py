@@ -13,14 +13,14 @@ from grevy.model.subject import Subject
 
 BETA_LIMIT = 2.0
 """A subject's betas lie within this many standard deviations of its kind's mean."""
-OFFSET_SHARE = 0.03
+OFFSET_SHARE = 0.024
 """The standard deviation of the offsets along each axis, as a share of the local thickness."""
 
 
 def make_subject(
     model: AnimalModel, species: str, rng: np.random.Generator, texture_size: int = 1024, coat: str | None = None
 ) -> Subject:
-    """Draw an individual of `species`. `coat` names a recipe to use in place of its kind's, and changes nothing else."""
+    """Draw an individual of `species`. `coat` names a recipe to use in place of its kind's, on the same body."""
     if species not in model.species:
         raise GrevyError(f"The model {model.name} has no species {species!r}. Choose from: {', '.join(model.species)}.")
     kinds = model.species[species].kinds
@@ -40,7 +40,7 @@ def random_offsets(model: AnimalModel, rng: np.random.Generator) -> np.ndarray:
 
     They are a gentle warp of space rather than a push along the normals, so thin parts cannot turn inside out.
     """
-    warp = Noise(rng)(model.template, 0.12 * model.length).T
+    warp = Noise(rng)(model.template, 0.16 * model.length).T
     warp = (warp + warp[model.mirror] * [1, -1, 1]) / np.sqrt(2)
     height = model.template[:, 2] - model.template[model.contacts, 2].max()
     scale = OFFSET_SHARE * _thickness(model) * smoothstep(0, 0.1 * model.length, height)
@@ -50,9 +50,10 @@ def random_offsets(model: AnimalModel, rng: np.random.Generator) -> np.ndarray:
 def _thickness(model: AnimalModel) -> np.ndarray:
     """(V,) about the radius of the body there: the middle principal extent of the skin that each joint moves."""
     shares = model.weights.T / np.maximum(model.weights.sum(0), 1e-9)[:, None]
-    spread = model.template - (shares @ model.template)[:, None]
-    variances = np.linalg.eigvalsh((spread * shares[..., None]).transpose(0, 2, 1) @ spread)
-    return model.weights @ np.sqrt(2 * variances[:, 1].clip(0))
+    # einsum, because BLAS rounds these long sums differently with each number of threads.
+    spread = model.template - np.einsum("jv,va->ja", shares, model.template)[:, None]
+    variances = np.linalg.eigvalsh(np.einsum("jv,jva,jvb->jab", shares, spread, spread))
+    return np.einsum("vj,j->v", model.weights, np.sqrt(2 * variances[:, 1].clip(0)))
 
 
 def _truncated_normal(rng: np.random.Generator, count: int) -> np.ndarray:

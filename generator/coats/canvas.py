@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from grevy.colour import to_srgb
+from grevy.errors import GrevyError
 from grevy.geometry.mesh import face_areas, interpolate
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
@@ -35,7 +36,7 @@ class Texels:
 
     def inside(self, depth: np.ndarray, blur: float = 0.001) -> np.ndarray:
         """(N,) antialiased cover of a marking, from how far inside its edge each texel lies."""
-        return np.clip(0.5 + depth / (1.3 * self.width + np.float32(blur)), 0, 1)
+        return np.clip(0.5 + depth / (1.5 * self.width + np.float32(blur)), 0, 1)
 
     def __getitem__(self, chosen: np.ndarray) -> "Texels":
         return Texels(self.corners[chosen], self.weights[chosen], self.width[chosen])
@@ -47,6 +48,8 @@ Painter = Callable[[Texels], np.ndarray]
 def paint(model: AnimalModel, painter: Painter, size: int) -> np.ndarray:
     """(size, size, 3) sRGB texture. Each texel outside the atlas's islands copies the nearest one inside."""
     sheet = atlas(model, size)
+    if not sheet.mask.any():
+        raise GrevyError(f"A texture of {size} × {size} has no texel on the model {model.name}. Use a larger one.")
     widths = _texel_widths(model) / np.float32(size)
     colours = np.empty((len(sheet.face), 3), np.uint8)
     for start in range(0, len(colours), BATCH):
@@ -61,9 +64,9 @@ def smoothstep(start: float, stop: float, x: np.ndarray) -> np.ndarray:
     return t * t * (3 - 2 * t)
 
 
-def mix(under: np.ndarray, over: np.ndarray, cover: np.ndarray | float) -> np.ndarray:
+def mix(under: np.ndarray | float, over: np.ndarray | float, cover: np.ndarray | float) -> np.ndarray:
     """`over` laid on `under` with an opacity of `cover`."""
-    return under + (over - under) * cover
+    return np.asarray(under + (over - under) * cover)
 
 
 def rgb(red: float, green: float, blue: float) -> np.ndarray:

@@ -15,14 +15,17 @@ def with_features(body: Figure, pattern: Painter, rng: np.random.Generator, dirt
     """Finish `pattern`. `dirt` runs from 0, clean, to 1, fresh from a dust bath; `fur` scales the grain."""
     noise = Noise(rng)
     soil = SOILS[rng.choice(len(SOILS), p=[0.45, 0.25, 0.15, 0.15])]
-    horn = mix(rgb(0.035, 0.032, 0.03), soil * 0.6, rng.uniform(0.1, 0.6))
+    horn = mix(rgb(0.035, 0.032, 0.03), 0.35 * (soil + soil.mean()), rng.uniform(0.1, 0.7))
     z = body.points[:, 2]
     broad, patchy = noise(body.points, 0.3), noise(body.points, 0.08)
     rolled = smoothstep(-1, 2, broad[0] + 0.5 * patchy[0] + 0.6 * body.normals[:, 2])
-    splashed = smoothstep(0.3, 0, z + 0.04 * patchy[1]) + 0.5 * np.exp(-(((z - 0.43) / 0.06) ** 2)) * body.legs
-    dust = dirt * (0.08 + 0.4 * rolled + 0.35 * smoothstep(0.12, 0, body.above_belly)) + (0.15 + 0.5 * dirt) * splashed
-    tone = 1 + 0.03 * broad[1] + 0.025 * patchy[2]
-    long_hair = smoothstep(0.4, 0.8, np.maximum(body["mane"], body["tuft"]))
+    splashed = (
+        smoothstep(rng.uniform(0.25, 0.6), 0, z + 0.04 * patchy[1])
+        + 0.5 * np.exp(-(((z - 0.43) / 0.06) ** 2)) * body.legs
+    )
+    dust = dirt * (0.05 + 0.55 * rolled + 0.35 * smoothstep(0.12, 0, body.above_belly)) + (0.15 + 0.5 * dirt) * splashed
+    tone = 0.98 + 0.035 * broad[1] + 0.03 * patchy[2] + 0.15 * dirt * np.minimum(body.relief, 0)
+    long_hair = smoothstep(0.4, 0.8, np.maximum(body["mane"], body.tail))
     fields = np.column_stack([dust, tone, long_hair, body["hoof"], body.head])
 
     def painter(texels: Texels) -> np.ndarray:
@@ -32,10 +35,10 @@ def with_features(body: Figure, pattern: Painter, rng: np.random.Generator, dirt
         colour = mix(pattern(texels), horn * (1 + 0.15 * mottle[2]), smoothstep(0.44, 0.56, hoof))
         cover = np.clip(dust * (1 + 0.2 * mottle[0] + 0.15 * grain), 0, 0.8)
         # Dust stains pale hair more than it lightens dark hair.
-        colour = mix(colour, soil * np.minimum(0.3 + 1.6 * colour[1], 1), cover)
+        colour = mix(colour, soil * np.minimum(0.25 + 2.2 * colour[1], 1), cover)
         colour *= tone + fur * (0.035 * grain + 0.02 * mottle[1])
         if (on := long_hair > 0).any():
-            colour[:, on] *= np.exp(0.2 * long_hair[on] * (noise(texels[on](body.hair), 0.005)[1] - 0.7))
+            colour[:, on] *= np.exp(0.16 * long_hair[on] * (noise(texels[on](body.hair), 0.005)[1] - 0.5))
         if (on := head > 0.5).any():
             colour[:, on] = _face(body, points[on], colour[:, on])
         return colour
@@ -43,7 +46,7 @@ def with_features(body: Figure, pattern: Painter, rng: np.random.Generator, dirt
     return painter
 
 
-def from_eye(body: Figure, points: np.ndarray) -> np.ndarray:
+def _from_eye(body: Figure, points: np.ndarray) -> np.ndarray:
     """(N,) distance of (N, 3) `points` from the nearer eye, in an almond-shaped measure that is 1 at its lids."""
     x, y, z = _from_mark(body, "leftEye", points)
     along, up = 0.9 * x - 0.43 * z, 0.43 * x + 0.9 * z
@@ -51,9 +54,13 @@ def from_eye(body: Figure, points: np.ndarray) -> np.ndarray:
 
 
 def _face(body: Figure, points: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    eye = from_eye(body, points)
-    colour = mix(colour, rgb(0.026, 0.023, 0.022), smoothstep(1.55, 1.1, eye))
-    colour = mix(colour, mix(DARKEST, rgb(0.03, 0.014, 0.007), smoothstep(0.3, 0.6, eye)), smoothstep(0.95, 0.8, eye))
+    eye = _from_eye(body, points)
+    colour = mix(
+        colour,
+        mix(rgb(0.02, 0.018, 0.017), rgb(0.06, 0.052, 0.048), smoothstep(1.3, 1, eye)),
+        smoothstep(1.5, 1.15, eye),
+    )
+    colour = mix(colour, mix(DARKEST, rgb(0.022, 0.012, 0.007), smoothstep(0.3, 0.6, eye)), smoothstep(0.95, 0.8, eye))
 
     x, y, z = _from_mark(body, "nostrilLeft", points)
     nostril = np.sqrt(((0.87 * x + 0.5 * z) / 0.014) ** 2 + (y / 0.02) ** 2 + ((0.87 * z - 0.5 * x) / 0.023) ** 2)
@@ -62,7 +69,7 @@ def _face(body: Figure, points: np.ndarray, colour: np.ndarray) -> np.ndarray:
     lips = ((body.marks["upperLip"] + body.marks["lowerLip"]) / 2 - body.marks["mouthLeft"])[::2]
     side = points[:, ::2] - body.marks["mouthLeft"][::2]
     off_line = side - np.clip(side @ lips / (lips @ lips), 0, 1.5)[:, None] * lips
-    return mix(colour, DARKEST, 0.9 * smoothstep(0.005, 0.0015, np.linalg.norm(off_line, axis=1)))
+    return mix(colour, DARKEST, 0.7 * smoothstep(0.005, 0.001, np.linalg.norm(off_line, axis=1)))
 
 
 def _from_mark(body: Figure, name: str, points: np.ndarray) -> np.ndarray:

@@ -14,26 +14,28 @@ from grevy.model.animal import AnimalModel
 ANCHORS = {
     "noseTip": (1.275, 1.034),
     "chin": (1.133, 0.980),
-    "leftEye": (1.037, 1.304),
+    "leftEye": (1.042, 1.304),
     "leftEarBase": (0.953, 1.454),
     "throat": (0.849, 1.138),
     "neck": (0.629, 1.396),
-    "breast": (0.670, 0.888),
-    "withers": (0.301, 1.304),
-    "backMiddle": (-0.053, 1.246),
-    "bellyBottom": (0.0, 0.655),
-    "tailStart": (-0.706, 1.220),
+    "breast": (0.680, 0.884),
+    "withers": (0.328, 1.302),
+    "backMiddle": (-0.022, 1.243),
+    "bellyBottom": (-0.031, 0.654),
+    "tailStart": (-0.717, 1.205),
     "TailTip": (-0.843, 0.450),
     "frontLeftKnee": (0.421, 0.733),
-    "frontLeftAnkle": (0.428, 0.390),
-    "frontLeftFoot": (0.468, 0.025),
+    "frontLeftAnkle": (0.428, 0.400),
+    "frontLeftFoot": (0.463, 0.025),
     "backLeftKnee": (-0.435, 0.805),
-    "backLeftAnkle": (-0.662, 0.470),
+    "backLeftAnkle": (-0.650, 0.460),
     "backLeftFoot": (-0.609, 0.025),
 }
 """The figure's landmarks seen from the side, as x and z in metres."""
+UNDERLINE = ((-0.6, 0.8), (-0.34, 0.78), (-0.12, 0.67), (0.1, 0.655), (0.35, 0.68), (0.68, 0.72), (0.8, 0))
+"""The lower outline of its trunk."""
 FEATURES = ("nostrilLeft", "mouthLeft", "upperLip", "lowerLip")
-ATTRIBUTES = ("hoof", "mane", "mane_height", "tuft", "ear", "ear_inner", "ear_height", "muzzle")
+ATTRIBUTES = ("hoof", "mane", "mane_height", "ear", "ear_inner", "ear_height", "muzzle")
 
 BROW = np.array([1.02, 0, 1.45], np.float32)
 DOWN_FACE = np.array([0.53, 0, -0.85], np.float32)
@@ -64,6 +66,10 @@ class Figure:
     """(V,) metres above the lower outline of the trunk; large on the legs, neck and tail."""
     from_spine: np.ndarray
     """(V,) metres from the middle of the back and of the tail's outer side; large elsewhere."""
+    relief: np.ndarray
+    """(V,) from -1 in the grooves between muscles to 1 on their bulges."""
+    ear_depth: np.ndarray
+    """(V,) about 0.5 at the rim of the ear, and 1 in the middle of its hollow."""
     hair: np.ndarray
     """(V, 3) coordinates that change slowly along the long hair of the mane and tail, and in metres across it."""
 
@@ -78,28 +84,32 @@ def figure(model: AnimalModel) -> Figure:
     missing += [name for name in ATTRIBUTES if name not in model.attributes]
     if missing:
         raise GrevyError(f"The model {model.name} cannot wear an equid's coat: it lacks {', '.join(missing)}.")
-    rows = dict(zip(model.landmark_names, model.landmark_weights, strict=True))
-    points = _warp(model.template, np.array([rows[name] @ model.template for name in ANCHORS]))
+    on_template = _landmarks(model, model.template)
+    points = _warp(model.template, np.array([on_template[name] for name in ANCHORS]))
     x, y, z = points.T
     start, end = directed_edges(model.faces).T
     blur = sparse.csr_matrix((1 / np.bincount(start)[start], (start, end)), dtype=np.float32)
 
+    def blurred(values: np.ndarray, times: int = 2) -> np.ndarray:
+        for _ in range(times):
+            values = blur @ values
+        return values
+
     def part(*words: str) -> np.ndarray:
         chosen = np.array([any(word in name for word in words) for name in model.part_names])[model.face_parts]
-        return blur @ (blur @ (np.bincount(start, np.repeat(chosen, 3)) / np.bincount(start)).astype(np.float32))
+        return blurred((np.bincount(start, np.repeat(chosen, 3)) / np.bincount(start)).astype(np.float32))
 
-    normals = normalised(blur @ (blur @ vertex_normals(points, model.faces)))
+    normals = normalised(blurred(vertex_normals(points, model.faces)))
     head, tail, legs = part("head", "_ear"), part("tail"), part("_leg")
     outward = normals[:, 1] * np.sign(y)
     inner_legs = smoothstep(0.35, -0.7, outward) * smoothstep(1.15, 0.95, z) * np.maximum(legs, x < -0.4) * (1 - tail)
-    belly_line = np.interp(
-        x, [-0.6, -0.34, -0.12, 0.1, 0.35, 0.6, 0.68, 0.8], [0.8, 0.78, 0.67, 0.655, 0.67, 0.72, 0.72, 0]
-    )
-    above_belly = (
-        np.maximum(z - belly_line, 0) + 0.3 * legs + tail + 0.3 * smoothstep(-0.28, -0.45, x) * outward.clip(0)
-    )
+    off_belly = 0.3 * legs + tail + 0.3 * smoothstep(-0.28, -0.45, x) * outward.clip(0)
+    above_belly = np.maximum(z - np.interp(x, *np.transpose(UNDERLINE)), 0) + off_belly
     outer = normals @ np.array([-0.6, 0, 0.8], np.float32)
     on_top = np.maximum(smoothstep(1.12, 1.18, z), tail) * smoothstep(-0.2, 0.2, outer) * smoothstep(0.4, 0.3, x)
+    ear_depth = blurred(model.attributes["ear_inner"], 4)
+    bulge = ((points - blurred(points, 4)) * normals).sum(1)
+    relief = blurred(bulge, 1) - blurred(bulge, 16)
     # The mane's hairs point away from one place low in the neck, and those of the tail hang down.
     fan = np.arctan2(x - 0.86, z - 0.75) * 0.75 + 0.3 * smoothstep(0.9, 1.2, x) * (1.6 - z)
     hair = np.where(x[:, None] > 0, np.column_stack([fan, 0.1 * y, 0.1 * z]), points * [1, 1, 0.06])
@@ -107,7 +117,7 @@ def figure(model: AnimalModel) -> Figure:
         model,
         points,
         normals,
-        {name: row @ points for name, row in rows.items()},
+        _landmarks(model, points),
         head,
         tail,
         legs,
@@ -116,8 +126,15 @@ def figure(model: AnimalModel) -> Figure:
         (points - BROW) @ INTO_FACE,
         above_belly.astype(np.float32),
         np.abs(y) + 0.15 * (1 - on_top),
+        np.tanh(relief / 0.0012),
+        ear_depth,
         hair.astype(np.float32),
     )
+
+
+def _landmarks(model: AnimalModel, vertices: np.ndarray) -> dict[str, np.ndarray]:
+    # einsum, because BLAS rounds long sums differently with each number of threads.
+    return dict(zip(model.landmark_names, np.einsum("lv,va->la", model.landmark_weights, vertices), strict=True))
 
 
 def _warp(vertices: np.ndarray, anchors: np.ndarray) -> np.ndarray:

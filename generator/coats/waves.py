@@ -14,9 +14,9 @@ from scipy.sparse.linalg import splu
 
 from grevy.geometry.mesh import directed_edges, face_areas, normalised, vertex_normals
 
-STIFFNESS = 5.0
+STIFFNESS = 9.0
 """How much harder a stripe is to turn than to widen. It makes forks long and slender."""
-ROUNDS = 14
+ROUNDS = 20
 
 
 class Waves(NamedTuple):
