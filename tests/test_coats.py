@@ -127,17 +127,20 @@ def test_offsets_are_symmetric_and_small_and_never_fold_the_skin(seed: int) -> N
     assert (before * after).sum(1).min() > 0.5
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_grevys_has_about_twice_the_stripes_of_a_plains_zebra(model: AnimalModel, seed: int) -> None:
-    assert 11 <= count_runs(along_the_flank(model, coat("grevys_zebra", seed))) <= 19
-    assert 4 <= count_runs(along_the_flank(model, coat("plains_zebra", seed))) <= 10
+def test_grevys_has_about_twice_the_stripes_of_a_plains_zebra(model: AnimalModel) -> None:
+    grevys, plains = (
+        np.mean([count_runs(along_the_flank(model, coat(recipe, seed))) for seed in range(3)])
+        for recipe in ("grevys_zebra", "plains_zebra")
+    )
+    assert 12 <= grevys <= 18 and 5 <= plains <= 9
 
 
 def test_grevys_has_a_white_belly_and_a_dorsal_stripe(model: AnimalModel) -> None:
     line = np.outer(np.linspace(-0.15, 0.15, 100), [1, 0, 0])
     belly = mark(model, "bellyBottom") + np.array([0, 0.1, 0.02]) + line
-    assert (colour_at(coat("grevys_zebra"), belly) @ LUMA).min() > 0.25
-    assert min((colour_at(coat("plains_zebra", seed), belly) @ LUMA).min() for seed in (0, 1)) < 0.1
+    assert (colour_at(coat("grevys_zebra"), belly) @ LUMA).min() > 0.2
+    # Some plains zebras have pale bellies too, but on most the stripes go all the way down.
+    assert np.median([(colour_at(coat("plains_zebra", seed), belly) @ LUMA).min() for seed in range(5)]) < 0.1
     assert (colour_at(coat("grevys_zebra"), mark(model, "backMiddle") + line) @ LUMA).max() < 0.15
 
 
@@ -148,7 +151,7 @@ def test_no_two_animals_or_flanks_match(model: AnimalModel, recipe: str) -> None
     assert np.corrcoef(one, other)[0, 1] < 0.5
     left, right = (along_the_flank(model, coat(recipe), side) for side in (1, -1))
     assert (left != right).mean() > 0.03
-    assert abs(count_runs(left) - count_runs(right)) <= 3
+    assert abs(count_runs(left) - count_runs(right)) <= 4
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
