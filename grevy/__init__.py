@@ -8,6 +8,7 @@ from grevy.errors import GrevyError
 if TYPE_CHECKING:
     from grevy.dataset.reader import Dataset, open_dataset
     from grevy.dataset.verify import verify
+    from grevy.export.job import export_dataset
     from grevy.geometry.camera import project
     from grevy.model.keypoints import keypoint_weights
     from grevy.model.storage import built_in_model, load_model
@@ -17,6 +18,7 @@ __all__ = [
     "Dataset",
     "GrevyError",
     "built_in_model",
+    "export_dataset",
     "keypoint_weights",
     "load_model",
     "open_dataset",
@@ -28,6 +30,7 @@ _HOMES = {
     "Dataset": "dataset.reader",
     "open_dataset": "dataset.reader",
     "verify": "dataset.verify",
+    "export_dataset": "export.job",
     "project": "geometry.camera",
     "keypoint_weights": "model.keypoints",
     "built_in_model": "model.storage",
