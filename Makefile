@@ -11,7 +11,7 @@ dataset: .venv/installed  ## pass options as ARGS="--subjects 2 --per-subject 50
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -m "not full"
 
-test-full: .venv/installed-dev
+test-full: .venv/installed-dev .venv/referees/installed
 	$(BIN)/pytest -n auto
 
 lint: .venv/installed-dev
@@ -39,4 +39,13 @@ gallery: .venv/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@
+
+# Others' programs that read our exports. They get their own environment, as bpy holds ours to NumPy 1.26.
+.venv/referees/installed: | .venv/installed
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet "sleap-io>=0.9.5"
+	@if ! command -v npm >/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends nodejs npm; fi
+	npm install --silent --no-audit --no-package-lock --prefix $(@D) gltf-validator@2.0.0-dev.3.10
 	@touch $@
