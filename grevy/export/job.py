@@ -29,7 +29,7 @@ from grevy.export.selection import Samples, select
 from grevy.export.smalst import SMALST
 from grevy.export.yolo import YOLO
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import Convention, find_convention
+from grevy.model.keypoints import Convention, find_convention, keypoint_weights
 from grevy.model.storage import load_model
 
 FORMATS = {"coco": COCO, "yolo": YOLO, "smalst": SMALST, "glb": GLB, "obj": OBJ}
@@ -56,7 +56,7 @@ class _Order(NamedTuple):
 
 
 def export_dataset(
-    dataset: str | os.PathLike[str],
+    dataset: str | os.PathLike[str] | Dataset,
     format: str,
     out: str | os.PathLike[str],
     *,
@@ -67,7 +67,7 @@ def export_dataset(
     workers: int | None = None,
     quiet: bool = False,
 ) -> Path:
-    """Write the dataset at `dataset`, or one shard, into the new or empty folder `out`, and return that folder.
+    """Write a dataset's folder, one shard or an open dataset into the new or empty folder `out`, and return that.
 
     `format` is "coco", "yolo", "smalst", "glb" or "obj". The other arguments are those of `grevy export`; `samples`
     may be numbers, slices or text. docs/export.md describes the layouts.
@@ -76,11 +76,15 @@ def export_dataset(
     layout = _layout(format, keypoints, keypoint_map, seen_only)
     if workers is not None and workers < 1:
         raise GrevyError(f"--workers cannot be {workers}. Give 1 or more.")
+    opened = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
+    if not opened.spans:
+        raise GrevyError(f"{opened.root} has no finished shard to export. Let generate-dataset write one first.")
     if keypoint_map is not None:
-        keypoints = load_keypoint_map(Path(keypoint_map).expanduser(), open_dataset(dataset).model)
-    source = open_dataset(dataset, convention=keypoints)
-    if not source.spans:
-        raise GrevyError(f"{dataset} has no finished shard yet. Let generate-dataset write one first.")
+        keypoints = load_keypoint_map(Path(keypoint_map).expanduser(), opened.model)
+    source = Dataset(
+        opened.root, opened.spans, (), find_convention(opened.convention if keypoints is None else keypoints)
+    )
+    keypoint_weights(source.model, source.convention)  # fails now if the model lacks a landmark
     tasks = list(_tasks(source.spans, select(samples, len(source)), layout.batch))
     counts: Counter[str] = Counter()
     for task in tasks:
