@@ -1,5 +1,7 @@
 """Assemble the equid: sculpt, mesh, rig and unwrap its left half, and mirror that."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -24,9 +26,11 @@ def build_equid() -> AnimalModel:
 
 def assemble(half: np.ndarray, half_faces: np.ndarray) -> AnimalModel:
     """The model, from the vertices and faces of its left half."""
-    half, half_faces = _in_spatial_order(_rounded(half, 16), half_faces)
+    half, half_faces = _in_spatial_order(half, half_faces)
     half[half[:, 2] < 0.002, 2] = 0
     regions = find_regions(half, half_faces)
+    half = _rounded(body.ruffled(half, regions.roots), 16)
+    regions = replace(regions, vertices=half)
 
     left = np.flatnonzero(half[:, 1] > 0)
     mirror = np.r_[np.arange(len(half)), left]

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
+from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 VOXEL = 0.005
@@ -46,7 +46,7 @@ def loft(sections: Any, squareness: float = 2.0) -> np.ndarray:
     """
     sections = np.asarray(sections, float)
     knots = np.r_[0, np.cumsum(np.linalg.norm(np.diff(sections[:, :6], axis=0), axis=1))]
-    rows = Akima1DInterpolator(knots, sections)(np.linspace(0, knots[-1], 8 * len(knots)))
+    rows = CubicSpline(knots, sections, bc_type="natural")(np.linspace(0, knots[-1], 8 * len(knots)))
     x0, z0, x1, z1, y, width, taper = rows.T[..., None]
     angle = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     radius = (np.abs(np.cos(angle)) ** squareness + np.abs(np.sin(angle)) ** squareness) ** (-1 / squareness)
@@ -71,20 +71,19 @@ def _openvdb() -> Any:
 class Clay:
     """Signed distances, negative inside, on a grid over y ≥ 0."""
 
-    def __init__(self, solid: np.ndarray | None = None) -> None:
+    def __init__(self, solid: np.ndarray) -> None:
         self.field = np.full(_SHAPE, REACH, np.float32)
-        if solid is not None:
-            box, distance = _distances(solid, REACH)
-            self.field[box] = distance
+        box, distance = _distances(solid)
+        self.field[box] = distance
 
     def add(self, solid: np.ndarray, blend: float) -> None:
         """Join the rings `solid` on, with a fillet about `blend` metres wide."""
-        box, distance = _distances(solid, REACH)
+        box, distance = _distances(solid)
         self.field[box] = _smooth_minimum(self.field[box], distance, blend)
 
     def carve(self, solid: np.ndarray, blend: float) -> None:
         """Take `solid` away, rounding the edge over about `blend` metres."""
-        box, distance = _distances(solid, REACH)
+        box, distance = _distances(solid)
         self.field[box] = -_smooth_minimum(-self.field[box], distance, blend)
 
     def emboss(self, line: Any, radius: float, height: float, beyond: float) -> None:
@@ -131,7 +130,7 @@ def _smooth_minimum(a: np.ndarray, b: np.ndarray, blend: float) -> np.ndarray:
     return np.minimum(a, b) - overlap**2 / (4 * blend)
 
 
-def _distances(rings: np.ndarray, reach: float) -> tuple[tuple[slice, ...], np.ndarray]:
+def _distances(rings: np.ndarray) -> tuple[tuple[slice, ...], np.ndarray]:
     """The box of voxels round a solid, and the signed distances in it."""
     count, around = rings.shape[:2]
     points = (np.vstack([rings.reshape(-1, 3), rings[[0, -1]].mean(axis=1)]) - _ORIGIN) / VOXEL
@@ -139,7 +138,7 @@ def _distances(rings: np.ndarray, reach: float) -> tuple[tuple[slice, ...], np.n
     beside = np.roll(here, 1, axis=1)
     quads = np.stack([here[:-1], beside[:-1], beside[1:], here[1:]], axis=-1).reshape(-1, 4)
     caps = np.vstack([np.column_stack([here[k], beside[k], np.full(around, here.size - k)]) for k in (0, -1)])
-    band = reach / VOXEL
+    band = REACH / VOXEL
     vdb = _openvdb()
     grid = vdb.FloatGrid.createLevelSetFromPolygons(
         points.astype(np.float32), caps.astype(np.uint32), quads.astype(np.uint32), vdb.createLinearTransform(), band

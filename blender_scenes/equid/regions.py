@@ -11,8 +11,7 @@ from blender_scenes.equid import body, head
 from blender_scenes.equid.clay import along, distance_to, smoothstep
 from grevy.geometry.mesh import directed_edges, face_areas
 
-TAIL_LINE = body.tail().mean(axis=1)
-CARPUS, HOCK = 0.39, 0.47
+CARPUS, HOCK = 0.40, 0.46
 """Heights."""
 
 
@@ -31,6 +30,10 @@ class Regions:
     attributes: dict[str, np.ndarray]
     roots: np.ndarray
     """(V, 3) the vertices, with those of the mane moved down to where their hair grows."""
+
+    def faces_within(self, field: np.ndarray) -> np.ndarray:
+        """(F,) whether each face's centre lies in the region of the (V,) `field`."""
+        return field[self.faces].mean(axis=1) > 0.5
 
 
 def up_the_neck(points: np.ndarray) -> np.ndarray:
@@ -54,9 +57,9 @@ def find_regions(vertices: np.ndarray, faces: np.ndarray) -> Regions:
         field[free] = spsolve(laplacian[free][:, free], -laplacian[free] @ field)
         return smoothstep(field, 0, 1)
 
-    from_tail = distance_to(vertices, TAIL_LINE)
-    hanging = (from_tail < 0.06) & (x < -0.775)
-    tail = spread(hanging, (from_tail > 0.075) | (x > -0.64) | ((x > -0.745) & (z < 1.08)))
+    from_tail = distance_to(vertices, body.tail_line())
+    hanging = (from_tail < 0.065) & (x < -0.768)
+    tail = spread(hanging, (from_tail > 0.075) | (x > -0.64) | ((x > -0.74) & (z < 1.08)))
 
     from_shoulder = distance_to(side, [(0.41, 1.08), (0.47, 0.92), (0.43, 0.70)])
     foreleg = spread(
@@ -71,30 +74,31 @@ def find_regions(vertices: np.ndarray, faces: np.ndarray) -> Regions:
 
     opening, across, up = head.to_ear(vertices).T
     near_ear = (np.hypot(opening, across) < 0.075) & (y > 0.045)
-    ear = spread(near_ear & (up > 0.055), ~near_ear | (up < 0.0))
+    ear = spread(near_ear & (up > 0.068), ~near_ear | (up < 0.0))
     from_hollow = _distance_to_rings(vertices, head.ear_hollow())
 
-    crest, place = along(side, body.CREST[:, :2])
-    hair = (
-        np.column_stack([np.interp(place, np.arange(len(body.CREST)), column) for column in body.CREST.T[2:]]) - crest
-    )
+    crest_line, tips = body.mane_lines()
+    crest, place = along(side, crest_line)
+    hair = np.column_stack([np.interp(place, np.arange(len(tips)), column) for column in tips.T]) - crest
     length = np.linalg.norm(hair, axis=1)
     rise = np.linalg.norm(side - crest, axis=1) * np.sign(((side - crest) * hair).sum(axis=1))
-    on_crest = smoothstep(y, 0.06, 0.04) * (1 - ear) * smoothstep(_distance_to_rings(vertices, body.mane()), 0.03, 0.01)
+    at_an_end = (place == 0) | (place == len(tips) - 1)
+    past_ends = at_an_end * np.abs(np.linalg.det(np.stack([side - crest, hair], axis=1))) / length
+    on_crest = smoothstep(y, 0.075, 0.05) * smoothstep(ear, 0.2, 0) * smoothstep(past_ends, 0.03, 0)
     roots = vertices.copy()
     roots[:, ::2] += (crest - side) * (on_crest * (rise > 0))[:, None]
 
     down_face, _, deep = head.to_head(vertices).T
     toe = np.where(x > 0, x - 0.40, x + 0.674) / 0.11
     attributes = {
-        "hoof": _ramp(0.040 + 0.030 * toe - z, 0.03),
+        "hoof": _ramp(0.038 + 0.028 * toe - z, 0.03),
         "mane": _ramp(rise, 0.04) * on_crest,
         "mane_height": np.clip(rise / np.maximum(length, 0.03), 0, 1) * on_crest,
         "tuft": _ramp(0.80 - z, 0.12) * tail,
         "ear": ear,
         "ear_inner": smoothstep(from_hollow, 0.011, 0.002) * ear,
         "ear_height": np.clip(up / head.EAR_LENGTH, 0, 1) * (ear > 0),
-        "muzzle": _ramp(down_face - 0.455 + 0.1 * (deep - 0.08), 0.06) * (past_the_throat(vertices) > 0),
+        "muzzle": _ramp(down_face - 0.47 + 0.1 * (deep - 0.08), 0.06) * (past_the_throat(vertices) > 0),
     }
     return Regions(vertices, faces, foreleg, hind_leg, tail, ear, attributes, roots)
 
@@ -103,10 +107,7 @@ def face_parts(regions: Regions) -> np.ndarray:
     """(F,) names of the body parts that the left half's faces belong to."""
     centres = regions.vertices[regions.faces].mean(axis=1)
     x, _, z = centres.T
-
-    def within(field: np.ndarray) -> np.ndarray:
-        return field[regions.faces].mean(axis=1) > 0.5
-
+    within = regions.faces_within
     foreleg, hind_leg = within(regions.foreleg) & (z < 0.80), within(regions.hind_leg) & (z < 0.68 - 0.6 * (x + 0.2))
     parts = {
         "left_ear": within(regions.ear),

@@ -109,7 +109,9 @@ class _Editable:
                 continue
             c, d = self.fans[a][b], self.fans[b][a]
             excess = [len(self.fans[v]) - (3 if v in self.rim else 6) for v in (a, b, c, d)]
-            if excess[0] + excess[1] - excess[2] - excess[3] <= 2 or {c, d} <= self.rim or d in self._ring(c):
+            if excess[0] + excess[1] - excess[2] - excess[3] <= 2 or self._stretch(c, d) > 1.5:
+                continue
+            if {c, d} <= self.rim or d in self._ring(c):
                 continue
             old, new = [(a, b, c), (b, a, d)], [(c, a, d), (d, b, c)]
             before, after = self._normals(old), self._normals(new)

@@ -37,11 +37,11 @@ PLACES = {
     "LLegBack2": (-0.420, 0.160, 0.800),
     "LLegBack3": (-0.655, 0.124, HOCK),
     "LFootBack": (-0.653, 0.123, 0.145),
-    "Tail1": (-0.690, 0, 1.187),
-    "Tail2": (-0.775, 0, 1.122),
-    "Tail3": (-0.817, 0, 1.020),
-    "Tail4": (-0.832, 0, 0.905),
-    "Tail5": (-0.838, 0, 0.790),
+    "Tail1": (-0.685, 0, 1.183),
+    "Tail2": (-0.765, 0, 1.118),
+    "Tail3": (-0.808, 0, 1.018),
+    "Tail4": (-0.827, 0, 0.905),
+    "Tail5": (-0.835, 0, 0.790),
     "Tail6": (-0.841, 0, 0.675),
     "Tail7": (-0.842, 0, 0.560),
     "Mouth": tuple(head.from_head((0.13, 0, 0.13))),
@@ -72,22 +72,32 @@ def skin_weights(regions: Regions) -> np.ndarray:
         return smoothstep(z, height + half_width, height - half_width)
 
     back = [np.clip((x - PLACES[name][0]) / 0.135 + 0.5, 0, 1) for name in SPINE[1:]]
-    neck = smoothstep(up_the_neck(regions.roots), -0.10, 0.36)
-    skull = smoothstep(past_the_throat(regions.roots), -0.20, 0.06)
+    forward, to_throat = up_the_neck(regions.roots), past_the_throat(regions.roots)
+    # The underside of the neck runs straight from breast to jaw, like its muscles. On Neck it would bulge in grazing.
+    underside = smoothstep((regions.roots - PLACES["Neck"]) @ np.array([0.7, 0, -0.7]), -0.20, 0.16)
+    hair = regions.attributes["mane_height"]
+    neck = smoothstep(forward, -0.10 - 0.04 * underside, 0.36 + 0.06 * underside)
+    skull = smoothstep(to_throat, -0.15 + 0.06 * hair, 0.06 + 0.10 * hair)
+    neck = np.maximum(neck, skull)
+    skull += 0.9 * underside * (neck - skull)
     weights = chain((*SPINE, "Neck", "Head"), [*back, neck, skull])
 
-    jaw = smoothstep(deep - 0.112, *np.outer([-1, 1], np.interp(down_face, [0.3, 0.47], [0.05, 0.008])))
-    weights = cover(weights, chain(("Mouth",), []), jaw * smoothstep(down_face, 0.14, 0.36) * skull)
+    jaw = smoothstep(deep - head.MOUTH_CORNER[2], *np.outer([-1, 1], np.interp(down_face, [0.3, 0.47], [0.05, 0.008])))
+    weights = cover(
+        weights, chain(("Mouth",), []), jaw * smoothstep(down_face, 0.14, 0.36) * smoothstep(to_throat, 0, 0.08)
+    )
     weights = cover(weights, chain(("LEar",), []), regions.ear)
 
     foreleg = chain(FORELEG, [below(0.745, 0.10), below(CARPUS, 0.05), below(0.135, 0.035)])
     weights = cover(weights, foreleg, regions.foreleg)
-    # The stifle lies at the front of the thigh; the skin behind it changes bones lower down and more gradually.
-    stifle = smoothstep(z - 0.15 * (x + 0.42), 0.94, 0.66)
+    # Likewise the back of the thigh runs straight from the pelvis to the gaskin, and follows the femur little.
+    hamstring = smoothstep(x, -0.48, -0.70)
+    stifle = smoothstep(z, 0.94, 0.66)
+    stifle += 0.4 * hamstring * (1 - stifle)
     hind_leg = chain(
         HIND_LEG, [stifle, smoothstep(z + 0.3 * (x + 0.655), HOCK + 0.07, HOCK - 0.05), below(0.145, 0.035)]
     )
-    weights = cover(weights, hind_leg, regions.hind_leg)
+    weights = cover(weights, hind_leg, regions.hind_leg * (1 - hamstring * smoothstep(z, 0.52, 1.05) * 0.4))
 
     place = along(regions.vertices, [*(PLACES[name] for name in TAIL), (-0.843, 0, 0.44)])[1]
     tail = chain(TAIL, [np.clip(place - k + 0.5, 0, 1) for k in range(1, len(TAIL))])

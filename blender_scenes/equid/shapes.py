@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blender_scenes.equid import head, rig
+from blender_scenes.equid import body, head, rig
 from blender_scenes.equid.clay import along, smoothstep
-from blender_scenes.equid.regions import TAIL_LINE, Regions, past_the_throat, up_the_neck
+from blender_scenes.equid.regions import Regions, past_the_throat, up_the_neck
 from grevy.model.animal import Kind, Species
 
 X, Y, Z = np.eye(3)
@@ -13,26 +13,26 @@ _KINDS = ("grevys_zebra", "plains_zebra", "grevys_foal", "plains_foal", "riding_
 # fmt: off
 _SPACE = {
     # The spread within a kind, then the mean of each of _KINDS.
-    "size":           (0.25, ( 0.6, -0.2, -2.0, -2.4,  1.1, -0.5,  1.6)),
-    "leg_length":     (0.35, ( 0.3, -0.4,  1.9,  1.6,  1.2, -0.5,  0.2)),
-    "body_length":    (0.45, ( 0.2, -0.1, -1.6, -1.7,  0.7,  0.2,  0.5)),
-    "body_depth":     (0.45, (-0.1,  0.3, -1.5, -1.4,  0.0,  0.3,  1.0)),
-    "body_width":     (0.45, ( 0.0,  0.3, -1.4, -1.3,  0.0,  0.4,  1.5)),
-    "belly":          (0.70, ( 0.1,  0.3, -0.7, -0.6, -0.5,  0.3,  0.0)),
-    "rump":           (0.50, ( 0.0,  0.3, -0.9, -0.8,  0.2,  0.2,  1.2)),
-    "withers":        (0.55, ( 0.0, -0.2, -0.2, -0.3,  1.6,  0.4,  1.0)),
-    "neck_length":    (0.40, ( 0.1, -0.3, -0.6, -0.7,  1.9,  0.5,  1.2)),
-    "neck_thickness": (0.45, ( 0.2,  0.2, -1.1, -1.0, -0.9, -0.1,  0.7)),
-    "head_size":      (0.40, ( 0.1, -0.1,  0.7,  0.8, -0.9, -0.4, -0.6)),
-    "head_length":    (0.45, ( 0.8, -0.3, -1.0, -1.3,  0.5, -0.3,  0.6)),
-    "muzzle_width":   (0.55, (-0.1,  0.2, -0.9, -0.9, -0.3,  0.0,  0.7)),
-    "ear_size":       (0.25, ( 0.8, -0.4,  1.0,  0.1, -1.6, -1.7, -1.8)),
-    "ear_roundness":  (0.30, ( 1.1, -0.3,  0.9, -0.3, -1.4, -1.3, -1.4)),
-    "mane_height":    (0.40, ( 0.4,  0.0,  0.3,  0.0, -1.7, -1.1, -1.5)),
-    "tail_length":    (0.45, (-0.3,  0.0, -1.3, -1.3,  1.4,  1.2,  0.8)),
-    "tail_fullness":  (0.25, (-0.2,  0.0,  0.0,  0.0,  2.2,  2.6,  2.4)),
-    "bone_thickness": (0.40, ( 0.1,  0.1, -0.4, -0.4, -0.3,  0.2,  1.8)),
-    "hoof_size":      (0.40, ( 0.0, -0.2, -0.6, -0.6,  0.8,  0.5,  2.2)),
+    "size":           (0.25, ( 0.5, -0.2, -2.3, -2.6,  1.1, -0.5,  1.6)),
+    "leg_length":     (0.40, ( 0.5, -0.2,  2.6,  2.2,  1.2, -0.5,  0.2)),
+    "body_length":    (0.45, ( 0.1,  0.1, -2.2, -2.1,  0.7,  0.2,  0.5)),
+    "body_depth":     (0.45, ( 0.3,  0.1, -1.0, -1.0,  0.0,  0.3,  1.0)),
+    "body_width":     (0.45, (-0.1,  0.2, -0.8, -0.7,  0.0,  0.4,  1.5)),
+    "belly":          (0.80, ( 0.2,  0.4, -1.2, -1.0, -0.5,  0.3,  0.0)),
+    "rump":           (0.70, ( 0.0, -0.3, -0.3, -0.3,  0.0,  0.2,  1.0)),
+    "withers":        (0.55, ( 0.3, -0.3,  0.3,  0.0,  2.0,  0.6,  1.3)),
+    "neck_length":    (0.45, (-0.1,  0.1, -0.5, -0.6,  1.9,  0.5,  1.2)),
+    "neck_thickness": (0.70, ( 0.0, -0.3, -0.5, -0.6, -1.1, -0.2,  0.6)),
+    "head_size":      (0.40, ( 0.2, -0.1,  0.1,  0.3, -1.2, -0.7, -0.9)),
+    "head_length":    (0.60, ( 1.1,  0.3, -0.4, -0.8,  0.4, -0.5,  0.5)),
+    "muzzle_width":   (0.50, (-0.1,  0.3, -0.7, -0.7, -0.4,  0.0,  0.6)),
+    "ear_size":       (0.25, ( 0.9, -0.3,  1.2,  0.4, -1.5, -1.1, -1.7)),
+    "ear_roundness":  (0.30, ( 1.1, -0.3,  1.0, -0.3, -1.3, -0.9, -1.3)),
+    "mane_height":    (0.45, ( 0.1, -0.1, -0.2, -0.2, -1.7, -1.1, -1.5)),
+    "tail_length":    (0.45, (-0.3,  0.1, -1.0, -1.0,  1.4,  1.2,  0.8)),
+    "tail_fullness":  (0.25, ( 0.1,  0.1,  0.8,  0.8,  2.2,  2.6,  2.4)),
+    "bone_thickness": (0.40, ( 0.1, -0.3,  0.2,  0.2, -0.5,  0.0,  1.6)),
+    "hoof_size":      (0.40, (-0.5, -0.5, -0.4, -0.4,  1.3,  0.9,  2.6)),
 }
 # fmt: on
 NAMES = tuple(_SPACE)
@@ -67,7 +67,7 @@ def _trunk(regions: Regions) -> dict[str, np.ndarray]:
     limb = np.maximum(regions.foreleg, regions.hind_leg)
     # Below the body a leg moves sideways whole.
     breadth = y + (0.135 - y) * smoothstep(z, 0.80, 0.60) * limb
-    belly = np.exp(-(((x + 0.06) / 0.26) ** 2)) * smoothstep(z, 1.25, 0.85) * (1 - limb) * trunk
+    belly = smoothstep(np.abs(x + 0.04), 0.58, 0.05) * smoothstep(z, 1.35, 0.85) * (1 - limb) * trunk
     rump = np.exp(-(((x + 0.55) / 0.25) ** 2)) * smoothstep(z, 0.55, 1.0)
     carried = regions.vertices + _scaled(regions.tail, rig.PLACES["Tail1"] - regions.vertices)
     tail_root = np.exp(-(((rig.PLACES["Tail1"][0] + 0.55) / 0.25) ** 2))
@@ -76,7 +76,7 @@ def _trunk(regions: Regions) -> dict[str, np.ndarray]:
         "body_depth": _scaled(0.032 * smoothstep(z, 0.62, 1.25) + 0.032 * _head(regions) * smoothstep(z, 1.25, 0.62), Z)
         - _scaled(0.010 * smoothstep(z, 1.0, 0.7) * smoothstep(z, 0.4, 0.7) * trunk, Z),
         "body_width": _scaled(0.085 * breadth * trunk, Y),
-        "belly": _scaled(belly, (regions.vertices - (0, 0, 1.05)) * (0, 0.11, 0.095)),
+        "belly": _scaled(belly, (regions.vertices - (0, 0, 1.05)) * (0, 0.075, 0.08)),
         "rump": _scaled(rump + regions.tail * (tail_root - rump), (carried - (-0.45, 0, 1.0)) * (0.07, 0, 0.055))
         + _scaled(0.08 * rump * y * (1 - regions.tail) * smoothstep(z, 0.7, 1.0), Y),
         "withers": _scaled(0.022 * np.exp(-(((x - 0.30) / 0.22) ** 2)) * smoothstep(z, 0.95, 1.28), Z),
@@ -96,14 +96,16 @@ def _forehand(regions: Regions) -> dict[str, np.ndarray]:
     local = head.to_head(vertices)
     face = smoothstep(local[:, 0], 0.25, 0.50) * skull
     in_ear = head.to_ear(vertices)
-    pinna = regions.ear * smoothstep(attributes["ear_height"], 0.15, 0.75)
+    grown = _scaled(0.6 * smoothstep(in_ear[:, 2], 0.02, 0.12), in_ear)
+    grown[:, 2] = 1.25 * np.maximum(in_ear[:, 2] - 0.045, 0)
+    pinna = regions.ear * smoothstep(attributes["ear_height"], 0.2, 0.75)
     return {
         "neck_length": _scaled(0.055 * stretched, np.array([0.8, 0, 0.6])),
         "neck_thickness": _scaled(0.09 * neck, from_axis),
         "head_size": _scaled(0.05 * skull, vertices - rig.PLACES["Head"]),
         "head_length": _scaled(0.025 * skull * smoothstep(local[:, 0], 0.05, 0.5), head.HEAD_AXES[0]),
         "muzzle_width": _scaled(0.07 * face, (local - (0, 0, 0.06)) * (0, 1, 1)) @ head.HEAD_AXES,
-        "ear_size": _scaled(0.13 * regions.ear, (in_ear - (0, 0, 0.02)) * (0.6, 0.8, 1.1)) @ head.EAR_AXES,
+        "ear_size": _scaled(0.13 * regions.ear, grown) @ head.EAR_AXES,
         "ear_roundness": _scaled(0.15 * pinna * in_ear[:, 1], head.EAR_AXES[1]),
         "mane_height": 0.22 * (vertices - regions.roots),
     }
@@ -128,7 +130,7 @@ def _legs(regions: Regions) -> dict[str, np.ndarray]:
 
 
 def _tail(regions: Regions) -> dict[str, np.ndarray]:
-    axis = along(regions.vertices, TAIL_LINE)[0]
+    axis = along(regions.vertices, body.tail_line())[0]
     height = axis[:, 2]
     hair = regions.tail * np.interp(height, [0.43, 0.61, 0.85, 1.0, 1.19], [0.45, 0.30, 0.70, 0.50, 0.0])
     return {

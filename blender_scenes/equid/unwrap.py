@@ -1,5 +1,8 @@
 """The UV atlas: islands cut from the left half and flattened by Blender, then packed with their mirror images."""
 
+from itertools import pairwise
+from typing import Any
+
 import bpy
 import numpy as np
 from scipy import sparse
@@ -9,7 +12,7 @@ from blender_scenes.equid import head
 from blender_scenes.equid.packing import pack
 from blender_scenes.equid.regions import Regions, past_the_throat, without_teeth
 from blender_scenes.equid.remesh import blender_object, border
-from grevy.geometry.mesh import directed_edges, face_areas
+from grevy.geometry.mesh import directed_edges, face_areas, normalised
 
 SIZE = 256
 REGIONS = np.array([(0, 0, 224, 96), (0, 96, 128, 256), (128, 96, 224, 256), (224, 0, 256, 256)])
@@ -22,13 +25,14 @@ _ISLANDS = {
     "head": (1, 1.25),
     "foreleg": (2, 1.0),
     "hind_leg": (2, 1.0),
+    "mane": (3, 1.0),
     "tail": (3, 1.0),
-    "ear": (3, 1.2),
+    "ear": (3, 1.1),
     "fore_sole": (3, 0.7),
     "hind_sole": (3, 0.7),
 }
 # Tubes are slit open where they are least seen, through these places.
-_SLITS = {
+_SLITS: dict[str, Any] = {
     "foreleg": [(0.42, 0.05, 0.72), (0.42, 0.08, 0.5), (0.42, 0.09, 0.25), (0.46, 0.06, 0)],
     "hind_leg": [(-0.55, 0.06, 0.80), (-0.59, 0.09, 0.62), (-0.66, 0.08, 0.45), (-0.66, 0.09, 0.25), (-0.61, 0.07, 0)],
     "ear": head.from_ear([(0.02, -0.03, 0.0), (0.015, -0.053, 0.11), (0, 0, head.EAR_LENGTH)]),
@@ -57,13 +61,11 @@ def unwrap(regions: Regions) -> np.ndarray:
 
 
 def _islands(regions: Regions) -> np.ndarray:
-    corners = regions.vertices[regions.faces]
-    x, _, z = corners.mean(axis=1).T
-    foreleg, hind_leg, tail, ear = (
-        field[regions.faces].mean(axis=1) > 0.5
-        for field in (regions.foreleg, regions.hind_leg, regions.tail, regions.ear)
-    )
-    sole = (z < 0.01) & (face_areas(regions.vertices, regions.faces)[:, 2] < -0.7 * _sizes(regions))
+    centres = regions.vertices[regions.faces].mean(axis=1)
+    x, _, z = centres.T
+    fields = (regions.foreleg, regions.hind_leg, regions.tail, regions.ear, regions.attributes["mane"])
+    foreleg, hind_leg, tail, ear, mane = map(regions.faces_within, fields)
+    sole = (z < 0.01) & (normalised(face_areas(regions.vertices, regions.faces))[:, 2] < -0.7)
     islands = {
         "fore_sole": sole & foreleg,
         "hind_sole": sole,
@@ -71,14 +73,11 @@ def _islands(regions: Regions) -> np.ndarray:
         "hind_leg": hind_leg & (z < 0.78),
         "tail": tail,
         "ear": ear,
-        "head": past_the_throat(regions.roots[regions.faces].mean(axis=1)) > 0,
+        "mane": mane,
+        "head": past_the_throat(centres) > 0,
         "forehand": x > 0.22,
     }
     return without_teeth(np.select(list(islands.values()), list(islands), "trunk"), regions.faces)
-
-
-def _sizes(regions: Regions) -> np.ndarray:
-    return np.linalg.norm(face_areas(regions.vertices, regions.faces), axis=1)
 
 
 def _seams(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> set[frozenset[int]]:
@@ -92,7 +91,7 @@ def _seams(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> set[f
         rim, anywhere = np.unique(border(island)), np.unique(island)
         choices = [rim, *[anywhere] * (len(places) - 2), anywhere if name == "ear" else rim]
         stops = [c[np.linalg.norm(vertices[c] - p, axis=1).argmin()] for c, p in zip(choices, places, strict=True)]
-        for start, end in zip(stops, stops[1:], strict=False):
+        for start, end in pairwise(stops):
             previous = dijkstra(graph, directed=False, indices=start, return_predecessors=True)[1]
             while end != start:
                 seams.add(frozenset((end, previous[end])))

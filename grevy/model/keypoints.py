@@ -76,7 +76,7 @@ CONVENTIONS: dict[str, Convention] = {
         "withers frontLeftKnee frontLeftAnkle frontLeftFoot",
     ),
     "awa-pose": _convention(
-        """back_base=withers back_end=croup
+        """back_base=backBase back_end=backEnd
         back_left_knee=backLeftAnkle back_left_paw=backLeftCoronet back_left_thai=leftThigh back_middle=backMiddle
         back_right_knee=backRightAnkle back_right_paw=backRightCoronet back_right_thai=rightThigh
         belly_bottom=bellyBottom body_middle_left=leftBarrel body_middle_right=rightBarrel
@@ -87,22 +87,26 @@ CONVENTIONS: dict[str, Convention] = {
         right_earbase=rightEarBase right_earend=rightEar right_eye=rightEye tail_base=tailStart tail_end=TailTip
         throat_base=throat throat_end=breast upper_jaw=upperLip""",
         "leftEar leftEarBase leftEye noseTip upperLip mouthLeft lowerLip throat breast",
-        "leftEarBase nape neckEnd withers backMiddle croup tailStart TailTip",
+        "leftEarBase nape neckEnd backBase backMiddle backEnd tailStart TailTip",
         "backMiddle leftBarrel bellyBottom",
-        "withers frontLeftKnee frontLeftAnkle frontLeftCoronet",
-        "croup leftThigh backLeftAnkle backLeftCoronet",
+        "backBase frontLeftKnee frontLeftAnkle frontLeftCoronet",
+        "backEnd leftThigh backLeftAnkle backLeftCoronet",
     ),
 }
 
 
-def keypoint_weights(model: AnimalModel, convention_name: str) -> np.ndarray:
-    """(K, V) weights that give a convention's keypoints from the model's vertices."""
-    if convention_name not in CONVENTIONS:
-        raise GrevyError(f"There is no keypoint convention {convention_name!r}. Choose from: {', '.join(CONVENTIONS)}.")
-    landmarks = CONVENTIONS[convention_name].landmarks
+def find_convention(convention: str | Convention) -> Convention:
+    """The convention of that name, or itself."""
+    if isinstance(convention, Convention):
+        return convention
+    if convention not in CONVENTIONS:
+        raise GrevyError(f"There is no keypoint convention {convention!r}. Choose from: {', '.join(CONVENTIONS)}.")
+    return CONVENTIONS[convention]
+
+
+def keypoint_weights(model: AnimalModel, convention: str | Convention) -> np.ndarray:
+    """(K, V) matrix that takes the model's vertices to the convention's points."""
+    landmarks = find_convention(convention).landmarks
     if missing := [name for name in landmarks if name not in model.landmark_names]:
-        raise GrevyError(
-            f"The model {model.name!r} lacks landmarks that {convention_name!r} keypoints need: {', '.join(missing)}. "
-            "Add them to the model, or choose another convention."
-        )
+        raise GrevyError(f"The model {model.name} lacks landmarks that these keypoints need: {', '.join(missing)}.")
     return model.landmark_weights[[model.landmark_names.index(name) for name in landmarks]]
