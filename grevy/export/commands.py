@@ -1,5 +1,6 @@
 """The command `grevy export`."""
 
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -37,4 +38,5 @@ def export(prog: str, args: list[str]) -> None:
     command = tyro.cli(Export, prog=prog, args=args)
     from grevy.export.job import export_dataset
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up, as Ctrl-C does
     export_dataset(**vars(command))

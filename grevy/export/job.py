@@ -17,7 +17,7 @@ from joblib import Parallel, cpu_count, delayed
 from grevy.console import progress_bar, say, warn
 from grevy.dataset.format import MODEL, Span, finished_spans, missing_spans, split_of
 from grevy.dataset.reader import Dataset, open_dataset
-from grevy.dataset.sealed import repair_advice
+from grevy.dataset.sealed import REPAIR
 from grevy.errors import GrevyError
 from grevy.export.coco import COCO
 from grevy.export.destination import filling
@@ -157,9 +157,7 @@ def _run(order: _Order, task: _Task) -> list[Any]:
     shard = Dataset(order.root, [task.span], (), order.convention)
     shard.model = _model(order.root, shard.manifest.sources["model"])
     if shard.locate(0)[0].columns["index"].tolist() != list(range(task.span.start, task.span.stop)):
-        raise GrevyError(
-            f"{task.span.path(order.root)} does not hold the samples that its name says. {repair_advice()}"
-        )
+        raise GrevyError(f"{task.span.path(order.root)} does not hold the samples that its name says. {REPAIR}")
     items = (Item(shard, row, task.first + row, order.folder, order.seen_only) for row in task.rows.tolist())
     return [order.layout.write(item) for item in items]
 
