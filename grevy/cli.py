@@ -8,6 +8,8 @@ from grevy.errors import GrevyError
 
 COMMANDS = {
     "generate": ("generator.commands", "Render posed animals into HDF5 shards with exact labels."),
+    "view": ("grevy.viewer.commands", "Inspect a dataset in a web page, or write a contact sheet."),
+    "info": ("grevy.viewer.commands", "Print what a dataset holds: counts, distributions and settings."),
     "verify": ("grevy.commands", "Check a dataset's checksums, and that its labels agree."),
     "export": ("grevy.export.commands", "Write a dataset as COCO, YOLO, SMALST, glTF or OBJ files."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),

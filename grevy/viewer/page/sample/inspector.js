@@ -1,0 +1,130 @@
+// The panel beside the image: the checks, and every stored parameter.
+
+import { facts, h, put } from "../dom.js";
+import { label, measure, number } from "../format.js";
+import { dataset } from "../server.js";
+import { css, SIDES } from "./colours.js";
+import { available } from "./data.js";
+
+const TABLES = ["keypoints", "keypoints_3d", "pose", "betas"];
+const CHECKS = ["Silhouette", "2D keypoints", "3D keypoints", "uv-flow"];
+
+function valueOf(value) {
+  if (!Array.isArray(value)) return String(value ?? "–");
+  const rows = Array.isArray(value[0]) ? value : [value];
+  const digits = rows.flat().every(Number.isInteger) ? 0 : Math.max(...rows.flat().map(Math.abs)) > 100 ? 1 : 3;
+  const cells = rows.flat().map((cell) => h("span", {}, number(cell, digits)));
+  return h("span.matrix", { style: { "--columns": rows[0].length } }, cells);
+}
+
+function table(head, rows) {
+  return h("table", {}, h("tr", {}, ...head.map((text) => h("th", {}, text))), rows);
+}
+
+const cells = (...values) => values.map((value) => h("td", {}, value));
+
+function keypointTable({ keypoints, keypoints_3d }, mark) {
+  const { keypoint_names: names, sides } = dataset.layout;
+  const row = ([x, y, seen], k) =>
+    h(
+      "tr",
+      { title: seen ? "seen" : "hidden", onpointerenter: () => mark([x, y]), onpointerleave: () => mark(null) },
+      h("td", {}, h(seen ? "i.swatch" : "i.swatch.hollow", { style: { color: css(SIDES[sides[k]]) } }), names[k]),
+      cells(number(x, 1), number(y, 1), ...keypoints_3d[k].map((metres) => number(metres, 2))),
+    );
+  return table(["", "x", "y", "X m", "Y m", "Z m"], keypoints.map(row));
+}
+
+function poseTable({ pose }) {
+  const row = (vector, j) => {
+    const angle = `${number((Math.hypot(...vector) * 180) / Math.PI)}°`;
+    return h("tr", {}, cells(dataset.layout.joint_names[j], ...vector.map((value) => number(value, 3)), angle));
+  };
+  return table(["", "x", "y", "z", "angle"], pose.map(row));
+}
+
+function shapeTable({ betas }) {
+  const row = (beta, b) => {
+    const reach = Math.min(Math.abs(beta) / 3, 1) * 50;
+    const bar = h("i", { style: { left: `${beta < 0 ? 50 - reach : 50}%`, width: `${reach}%` } });
+    return h("tr", {}, cells(dataset.layout.shape_names[b], h("div.signed", {}, bar), number(beta, 3)));
+  };
+  return table(["", "", "beta"], betas.map(row));
+}
+
+function storedFields(record, animal) {
+  const entries = Object.entries({ ...record, ...animal }).filter(([name]) => name in dataset.fields);
+  const rows = entries.filter(([name]) => !TABLES.includes(name));
+  return facts(rows.map(([name, value]) => [name, valueOf(value), dataset.fields[name]]));
+}
+
+function origin(record) {
+  const { id, ...background } = record.background;
+  const call = `grevy.open_dataset(${JSON.stringify(dataset.path)})[${record.number}]`;
+  return [
+    facts([
+      ["Shard", `${record.file}, row ${record.row}`],
+      ...Object.entries(background).map(([name, value]) => [`Background ${name}`, String(value)]),
+    ]),
+    dataset.scope !== "shard alone" && h("code", {}, call),
+  ];
+}
+
+/** `mark` is given a keypoint's pixel while the pointer is on its row. `between` goes under the checks. */
+export function inspector(mark, between) {
+  const [heading, checks, parameters] = [h("section.heading"), h("div.checks"), h("div")];
+  const about = "How far the stored labels lie from the mesh, posed again from the stored parameters.";
+  const checked = h("section", {}, h("h2", { title: about }, "Labels against the re-posed mesh"), checks);
+  const element = h("aside.inspector", {}, heading, available("residuals") && checked, between, parameters);
+  const opened = new Set(["Summary"]);
+
+  /** Only an open section is built, so that stepping stays quick. */
+  function section(title, make) {
+    const body = h("div", {}, opened.has(title) && make());
+    const ontoggle = ({ target }) => {
+      opened[target.open ? "add" : "delete"](title);
+      if (target.open && !body.firstChild) put(body, make());
+    };
+    return h("details", { open: opened.has(title), ontoggle }, h("summary", {}, title), body);
+  }
+
+  function showChecks(sample, animal) {
+    const check = ({ label, error, limit, unit }) => {
+      const [text, good] = [number(error, unit === "pixels" ? 0 : 3), error !== null && error <= limit];
+      const title = `The greatest error. Up to ${limit} ${unit} is rounding.`;
+      return h(good ? "div.check.good" : "div.check.bad", { title }, h("span", {}, label), h("b", {}, `${text} ${unit}`));
+    };
+    const waiting = (label) => h("div.check", {}, h("span", {}, label), h("b", {}, "…"));
+    const failure = sample.errors.residuals && h("p.warning", {}, sample.errors.residuals);
+    put(checks, failure || (sample.residuals?.[animal].map(check) ?? CHECKS.map(waiting)));
+  }
+
+  function show(sample, which, choose) {
+    const { record } = sample;
+    const animal = record.animals[which];
+    const pick = (_, a) => h("button.chip", { "aria-pressed": a === which, onclick: () => choose(a) }, `Animal ${a}`);
+    const { subject, ...words } = record.words;
+    const tags = Object.entries(words).map(([name, word]) => word && h("span.tag", { title: label(name) }, word));
+    put(
+      heading,
+      h("h2.title", {}, `Subject ${subject} · sample ${record.index}`),
+      h("div.chips", {}, tags, record.animals.length > 1 && record.animals.map(pick)),
+      record.reasons.map((reason) => h("p.warning", {}, reason)),
+    );
+    const measures = Object.entries(record.measures);
+    put(
+      parameters,
+      section("Summary", () =>
+        facts(measures.map(([name, value]) => [label(name), measure(name, value), dataset.measures[name].description])),
+      ),
+      section("Keypoints", () => keypointTable(animal, mark)),
+      section("Pose", () => poseTable(animal)),
+      section("Shape", () => shapeTable(animal)),
+      section("Camera, light and other fields", () => storedFields(record, animal)),
+      section("Origin", () => origin(record)),
+    );
+    showChecks(sample, which);
+  }
+
+  return { element, show, showChecks };
+}

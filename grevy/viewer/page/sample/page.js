@@ -1,0 +1,165 @@
+// One sample. The URL is the state: every control changes it, and `update` shows what it says.
+
+import { h, put } from "../dom.js";
+import { link, memory, replace, route } from "../route.js";
+import { coalesced, json, samplePath } from "../server.js";
+import { controls } from "./controls.js";
+import { forgetSamples, sampleAt } from "./data.js";
+import { inspector } from "./inspector.js";
+import { LAYERS } from "./layers.js";
+import { orbit, ORBIT_NEEDS } from "./orbit.js";
+import { readout } from "./readout.js";
+import { stage } from "./stage.js";
+import { TEXTURE_NEEDS, textures } from "./textures.js";
+
+const DEFAULT_LAYERS = "image,silhouette,keypoints";
+
+/** Milliseconds of rest before work that fast stepping, or zooming, should not wait for. */
+const REST = 150;
+
+function stateOf({ key, selection, options }) {
+  const layers = (options.layers ?? DEFAULT_LAYERS).split(",").filter((name) => Object.hasOwn(LAYERS, name));
+  const solid = options.view === "3d";
+  const needs = solid ? ORBIT_NEEDS : layers.flatMap((name) => LAYERS[name].needs);
+  return { key, selection, options, layers, solid, needs: ["record", "image", ...TEXTURE_NEEDS, ...needs] };
+}
+
+export function samplePage() {
+  let [state, sample, animal, place] = [null, null, 0, null];
+  let [checkTimer, zoomTimer, zoomText] = [0, 0, undefined];
+
+  const href = (changes = {}, key = state.key) =>
+    link(samplePath(key), state.selection, { ...state.options, zoom: zoomText, ...changes });
+  const active = () => (state.solid ? solid : flat);
+  const drawable = () => state.layers.map((name) => LAYERS[name]).filter((layer) => sample?.has(["record", ...layer.needs]));
+
+  function go(changes, key) {
+    history.replaceState(null, "", href(changes, key));
+    update(route());
+  }
+
+  const bar = controls({
+    step(by) {
+      const [from, to] = by > 0 ? ["after", "before"] : ["before", "after"];
+      if (!place?.[from].length) return;
+      const [key, ...rest] = place[from];
+      const position = place.position === null ? 0 : place.position + by;
+      place = { ...place, position, [from]: rest, [to]: place.position === null ? [] : [state.key, ...place[to]] };
+      go({ animal: null }, key);
+    },
+    toggle(name) {
+      const rivals = (other) => other === name || (LAYERS[other].level === 1 && LAYERS[name].level === 1);
+      const layers = state.layers.includes(name)
+        ? state.layers.filter((other) => other !== name)
+        : [...state.layers.filter((other) => !rivals(other)), name];
+      go({ layers: layers.join(",") });
+    },
+    back: () => (location.hash = link("grid", state.selection)),
+    solid: (on) => go({ view: on ? "3d" : null }),
+    zoom: (factor) => active().zoom(factor),
+    reset: () => active().reset(),
+    share: () => new URL(href(), location).href,
+  });
+  const flat = stage({
+    paint(pen) {
+      const layers = drawable().sort((a, b) => a.level - b.level);
+      for (const layer of layers) layer.draw({ ...pen, bare: layers[0].level > 1 }, sample);
+    },
+    hover(point, scale) {
+      const found = point && sample?.record ? readout(sample, animal, point, scale) : { words: [], texel: null };
+      put(under, ...found.words.map((word) => h("span", {}, word)));
+      atlases.highlight(found.texel);
+    },
+    moved(view) {
+      zoomText = view?.map((value) => Number(value.toFixed(2))).join(",");
+      clearTimeout(zoomTimer);
+      zoomTimer = setTimeout(() => history.replaceState(null, "", href()), REST);
+    },
+  });
+  const solid = orbit();
+  const atlases = textures(flat.mark);
+  const panel = inspector(flat.mark, atlases.element);
+  const [under, legend, trouble] = [h("div.readout"), h("div.legend"), h("div.trouble", { role: "alert" })];
+  const frame = h("div.frame", {}, flat.element, solid.element, under, legend, bar.zooms, trouble);
+  const element = h("div.sample-page", {}, bar.top, frame, bar.layers, panel.element);
+
+  function present(loaded) {
+    sample = loaded;
+    const messages = new Set(state.needs.map((name) => sample.errors[name]).filter(Boolean));
+    put(trouble, ...[...messages].slice(0, 1).map((text) => h("p.warning", {}, text)));
+    element.classList.toggle("missing", !sample.record);
+    [flat.element.hidden, solid.element.hidden] = [state.solid, !state.solid];
+    flat.draw();
+    put(legend, !state.solid && drawable().map((layer) => layer.legend?.(sample)));
+    put(under);
+    if (!sample.record) return;
+    animal = sample.record.animals[Number(state.options.animal)] ? Number(state.options.animal) : 0;
+    if (state.solid) put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun`);
+    atlases.show(sample, animal);
+    panel.show(sample, animal, (chosen) => go({ animal: chosen }));
+    checkTimer = setTimeout(async () => {
+      await loaded.load(["residuals"]);
+      if (sample === loaded) panel.showChecks(sample, animal);
+    }, REST);
+  }
+
+  const prefetch = () => place?.after[0] && sampleAt(place.after[0]).load(state.needs);
+
+  const load = coalesced(async () => {
+    const [asked, wanted] = [state, sampleAt(state.key)];
+    await wanted.load(asked.needs);
+    // While a key is held down, samples that are already past are shown too, as long as they have what it takes.
+    if (!element.isConnected || String(asked.needs) !== String(state.needs)) return;
+    clearTimeout(checkTimer);
+    present(wanted);
+    element.dataset.shown = asked.key.join("/");
+    if (asked === state) setTimeout(prefetch);
+  });
+
+  const locate = coalesced(async () => {
+    const asked = state;
+    const found = await json(`${samplePath(asked.key)}/place?${asked.selection}`).catch(() => null);
+    if (!found || asked !== state) return;
+    bar.showPlace((place = found));
+    if (element.isConnected) Object.assign(memory, { position: place.position, selection: String(state.selection) });
+    if (element.dataset.shown === state.key.join("/")) prefetch();
+  });
+
+  function update(now) {
+    state = stateOf(now);
+    memory.options = { layers: now.options.layers, view: now.options.view };
+    if (now.options.zoom !== zoomText) {
+      const view = (zoomText = now.options.zoom)?.split(",").map(Number);
+      flat.setView(view?.length === 3 && view.every(Number.isFinite) ? view : null);
+    }
+    bar.showLayers(state.layers, state.solid);
+    if (place) bar.showPlace(place);
+    load();
+    locate();
+  }
+
+  return {
+    element,
+    key: bar.key,
+    update(now) {
+      place = null;
+      // A tile's link has no options of its own, so it takes those of the sample before.
+      const inherited = link(samplePath(now.key), now.selection, memory.options);
+      if (!Object.keys(now.options).length && inherited !== link(samplePath(now.key), now.selection)) replace(inherited);
+      else update(now);
+    },
+    refresh() {
+      forgetSamples();
+      locate();
+      if (Object.keys(sample?.errors ?? {}).length || sample?.record?.measures.size === null) load();
+    },
+    leave() {
+      clearTimeout(checkTimer);
+      clearTimeout(zoomTimer);
+      forgetSamples();
+      sample = null;
+      element.classList.add("missing");
+      delete element.dataset.shown;
+    },
+  };
+}

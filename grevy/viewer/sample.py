@@ -1,0 +1,102 @@
+"""One sample as the page takes it: its parameters, its maps, and how well its labels fit its re-posed mesh."""
+
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from grevy.colour import to_linear, to_srgb
+from grevy.dataset.format import ANIMAL_FIELDS, FLOW_SIZE, FLOW_STEPS, IMAGE_FIELDS
+from grevy.dataset.shard import Shard
+from grevy.errors import GrevyError
+from grevy.frame import Frame
+from grevy.geometry.camera import project
+from grevy.model.atlas import atlas
+from grevy.model.keypoints import keypoint_weights
+from grevy.viewer.source import Source
+
+_IMAGE_VALUES = [name for name in IMAGE_FIELDS if not name.startswith("image")]
+_ANIMAL_VALUES = [name for name, field in ANIMAL_FIELDS.items() if not field.packed]
+_MAPS = [name for name, field in ANIMAL_FIELDS.items() if field.packed]
+
+ARRAYS = (*_MAPS, "texture", "vertices", "seen_faces", "drawn", "depth", "parts")
+
+
+class SampleView:
+    """Row `row` of `shard`. Whatever needs the mesh raises a `GrevyError` if the shard is alone."""
+
+    def __init__(self, source: Source, shard: Shard, row: int) -> None:
+        self.source, self.shard, self.row = source, shard, row
+        self.scene, self._animals = shard.scene(row), shard.animal_rows(row)
+
+    def parameters(self) -> dict[str, Any]:
+        """Every stored field but the image and the maps."""
+        values = {name: np.asarray(self.shard.value(name, self.row)).tolist() for name in _IMAGE_VALUES}
+        values["background"] = self.source.background(self.scene.background_id)
+        values["animals"] = [
+            {name: np.asarray(self.shard.value(name, own)).tolist() for name in _ANIMAL_VALUES}
+            | {"tint": animal.tint.tolist()}
+            for own, animal in zip(self._animals, self.scene.animals, strict=True)
+        ]
+        return values
+
+    @cached_property
+    def frame(self) -> Frame:
+        """The meshes, posed from the stored pose, betas and translation."""
+        model, camera = self.source.model(), self.scene.camera
+        with np.errstate(all="ignore"):
+            posed = [animal.posed(model, self.source.subject(animal.subject)).vertices for animal in self.scene.animals]
+        if not (np.isfinite(posed).all() and np.isfinite(camera.K).all() and np.min(posed, axis=(0, 1))[2] > 0):
+            raise GrevyError("The stored parameters give no mesh in front of the camera.")
+        return Frame(model, camera, posed)
+
+    @cached_property
+    def drawn(self) -> np.ndarray:
+        """(A, H, W) the whole silhouettes of those meshes."""
+        return np.stack([self.frame.whole_silhouette(animal) for animal in range(self.frame.count)])
+
+    def array(self, name: str) -> np.ndarray:
+        """One of the `ARRAYS`. Depth and parts are (H, W); the others have a first axis over the animals."""
+        if name in _MAPS:
+            return np.stack([self.shard.value(name, own) for own in self._animals])
+        if name == "texture":
+            bank = [(self.source.subject(a.subject).textures[a.texture_id], a.tint) for a in self.scene.animals]
+            return np.stack([to_srgb(cv2.transform(to_linear(texture), tint)) for texture, tint in bank])
+        frame = self.frame
+        if name == "vertices":
+            return frame.vertices.astype(np.float32).reshape(frame.count, -1, 3)
+        if name == "seen_faces":
+            seen = np.zeros(len(frame.faces) + 1, bool)  # the last takes the background's -1
+            seen[frame.samples.face] = True
+            return seen[:-1].reshape(frame.count, -1)
+        if name == "drawn":
+            return self.drawn
+        return (frame.depth() if name == "depth" else frame.parts()) * self.array("silhouette").any(axis=0)
+
+    def residuals(self) -> list[list[dict[str, Any]]]:
+        """For each animal, how far its stored labels lie from those of the re-posed mesh, with `verify`'s limits."""
+        from grevy.dataset.verify import METRE_TOLERANCE, PIXEL_TOLERANCE, STRAY_PIXELS
+
+        frame, found = self.frame, []
+        weights = keypoint_weights(frame.model, frame.model.keypoints).astype(np.float64)
+        texels, K = atlas(frame.model, FLOW_SIZE), frame.camera.K
+        for animal, own in enumerate(self._animals):
+            stored = {name: self.shard.value(name, own) for name in (*_MAPS, "keypoints", "keypoints_3d")}
+            vertices = frame.vertices[frame.vertex_range(animal)]
+            points, visible = weights @ vertices, stored["uv_visible"][texels.mask]
+            flow = stored["uv_flow"][texels.mask][visible] - project(texels.sample(vertices)[visible], K)
+            stray = np.count_nonzero(self.drawn[animal] != stored["whole_silhouette"])
+            rows = (
+                ("Silhouette", stray, STRAY_PIXELS, "pixels"),
+                ("2D keypoints", project(points, K) - stored["keypoints"][:, :2], PIXEL_TOLERANCE, "px"),
+                ("3D keypoints", 1000 * (points - stored["keypoints_3d"]), 1000 * METRE_TOLERANCE, "mm"),
+                ("uv-flow", flow, 0.5 / FLOW_STEPS + PIXEL_TOLERANCE, "px"),
+            )
+            found.append(
+                [
+                    {"label": label, "error": float(np.abs(errors).max(initial=0)), "limit": limit, "unit": unit}
+                    for label, errors, limit, unit in rows
+                ]
+            )
+        return found

@@ -1,0 +1,91 @@
+"""Filtering and sorting. The page's URL, and the options of a contact sheet, spell a selection in the same way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from grevy.dataset.summary import MEASURES
+from grevy.errors import GrevyError
+from grevy.viewer.outliers import THRESHOLD, outliers_of
+from grevy.viewer.table import CATEGORIES, Table
+
+ORDERS = ("dataset", "outliers", "shuffled", *CATEGORIES, *MEASURES)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Samples that pass all filters, in an order."""
+
+    words: tuple[tuple[str, str], ...] = ()
+    """Categories and values. A sample needs one of the values of each category that is named."""
+    ranges: tuple[tuple[str, float, float], ...] = ()
+    """Measures with their least and greatest value. A view angle's range may run through ±180°."""
+    only_outliers: bool = False
+    order: str = "dataset"
+    descending: bool = False
+
+
+def parse_selection(pairs: Iterable[tuple[str, str]]) -> Selection:
+    """From pairs such as `activity=walk`, `size=200..300`, `keypoints=..10`, `outliers=only` and `sort=-focal`."""
+    words, ranges, only_outliers, order = [], [], False, "dataset"
+    for name, value in pairs:
+        if name in CATEGORIES:
+            words.append((name, value))
+        elif name in MEASURES:
+            ranges.append((name, *_range(name, value)))
+        elif (name, value) == ("outliers", "only"):
+            only_outliers = True
+        elif name == "sort":
+            order = value
+        else:
+            names = ", ".join([*CATEGORIES, *MEASURES])
+            raise GrevyError(f"There is no filter {name!r}. Give NAME=VALUE with one of {names}; or outliers=only.")
+    if order.removeprefix("-") not in ORDERS:
+        raise GrevyError(f"Cannot sort by {order!r}. Choose from: {', '.join(ORDERS)}.")
+    return Selection(tuple(words), tuple(ranges), only_outliers, order.removeprefix("-"), order.startswith("-"))
+
+
+def _range(name: str, text: str) -> tuple[float, float]:
+    low, dots, high = text.partition("..")
+    try:
+        return (float(low or "-inf"), float(high or "inf")) if dots else (float(low), float(low))
+    except ValueError:
+        raise GrevyError(f"Cannot filter by {name}={text}. Give a range such as 10..20, 10.. or ..20.") from None
+
+
+def passing(table: Table, selection: Selection, but: str = "") -> np.ndarray:
+    """(N,) whether each row passes the filters, `but` for the one of that name."""
+    keep = np.ones(len(table), bool)
+    for name in {name for name, _ in selection.words} - {but}:
+        names, codes = table.categories[name]
+        keep &= np.array([(name, word) in selection.words for word in names], bool)[codes]
+    for name, low, high in selection.ranges:
+        if name != but:
+            above, below = table.columns[name] >= low, table.columns[name] <= high
+            keep &= above | below if name == "azimuth" and low > high else above & below
+    if selection.only_outliers and but != "outliers":
+        keep &= outliers_of(table).scores >= THRESHOLD
+    return keep
+
+
+@lru_cache(maxsize=2)
+def select(table: Table, selection: Selection) -> np.ndarray:
+    """The rows that pass, in order. Those without a value come last."""
+    rows = np.flatnonzero(passing(table, selection))
+    key = _sort_key(table, selection.order)[rows].astype(np.float64)
+    return rows[np.argsort(-key if selection.descending else key, kind="stable")]
+
+
+def _sort_key(table: Table, order: str) -> np.ndarray:
+    if order == "dataset":
+        return np.arange(len(table))
+    if order == "outliers":
+        return -outliers_of(table).scores
+    if order == "shuffled":  # a hash, and not a permutation, so that new shards leave the others' order as it is
+        mixed = table.subject.astype(np.uint64) << np.uint64(32) | table.index.astype(np.uint64)
+        for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(factor)
+        return mixed
+    return table.categories[order].codes if order in CATEGORIES else table.columns[order]
