@@ -39,6 +39,10 @@ gallery: .venv/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	@# The viewer's tests drive a browser.
+	@if ! command -v "$${GREVY_CHROMIUM:-chromium}" >/dev/null && ! command -v google-chrome >/dev/null \
+		&& [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core; fi
 	@touch $@
 
 # Others' programs that read our exports. They get their own environment, as bpy holds ours to NumPy 1.26.
