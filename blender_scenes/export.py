@@ -48,6 +48,7 @@ def write_blend(
         rig = _add_rig(model, rest.joints, f"rig {animal.subject}")
         _bind(body.object, rig, model)
         _pose(rig, model, rest.joints[0], animal, scene)
+    bpy.context.preferences.filepaths.save_version = 0  # no backup of the file that is there
     with quiet():
         bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, copy=True)
 

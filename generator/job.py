@@ -66,7 +66,9 @@ def run_job(chosen: Options) -> Dataset:
             report(backgrounds.summary)
             sources["backgrounds"] = backgrounds.fingerprint
             settings = chosen.settings()
-            manifest = Manifest(FORMAT_VERSION, grevy.__version__, chosen.subjects, chosen.per_subject, settings, sources)
+            manifest = Manifest(
+                FORMAT_VERSION, grevy.__version__, chosen.subjects, chosen.per_subject, settings, sources
+            )
             with claim_folder(root, manifest, model, backgrounds):
                 made = _fill(pool, run, backgrounds, workers, report)
                 dataset = open_dataset(root)
@@ -156,7 +158,10 @@ def _default_workers() -> int:
 
 
 def _check_names(options: Options, model: AnimalModel) -> None:
-    for flag, given, known in (("--activities", options.activities, activities(model)), ("--coat", [options.coat], RECIPES)):
+    for flag, given, known in (
+        ("--activities", options.activities, activities(model)),
+        ("--coat", [options.coat], RECIPES),
+    ):
         for name in given:
             if name is not None and name not in known:
                 raise GrevyError(f"{flag} cannot be {name!r}. Choose from: {', '.join(known)}.")

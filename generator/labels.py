@@ -1,60 +1,33 @@
 """The labels of one animal, read off the rasterised frame. No renderer has a say in them."""
 
-from functools import lru_cache
-
 import cv2
 import numpy as np
 from numba import njit
-from scipy import sparse
 
 from grevy.dataset.format import FLOW_SIZE, FLOW_STEPS
 from grevy.frame import SUBSAMPLES, Frame
-from grevy.geometry.camera import project
-from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
-from grevy.model.keypoints import keypoint_weights
+from grevy.visibility import label_keypoints
 
 TEXEL_SLACK = 1.5
 """Pixel widths by which a texel may lie behind the nearest subsample's surface: enough for a slope of 80°."""
-
-KEYPOINT_SLACK = 0.01
-"""Body lengths by which a keypoint may lie behind the surface, beyond its own depth under the skin."""
 
 
 def label_animal(frame: Frame, animal: int) -> dict[str, np.ndarray]:
     """The fields of `grevy.dataset.format.ANIMAL_FIELDS` that depend on what the camera sees."""
     silhouette = frame.silhouette(animal)
     uv_flow, uv_visible = _uv_flow(frame, animal, silhouette)
-    keypoints, keypoints_3d = _keypoints(frame, animal)
+    whole = silhouette if frame.all_in_sight else frame.whole_silhouette(animal)
+    keypoints, keypoints_3d = label_keypoints(frame, animal, frame.model.keypoints, whole > silhouette)
     return {
         "silhouette": silhouette,
-        "whole_silhouette": frame.whole_silhouette(animal),
+        "whole_silhouette": whole,
         "box": np.array(cv2.boundingRect(silhouette.view(np.uint8))),
         "keypoints": keypoints,
         "keypoints_3d": keypoints_3d,
         "uv_flow": uv_flow,
         "uv_visible": uv_visible,
     }
-
-
-@lru_cache(maxsize=2)
-def _landmarks(model: AnimalModel) -> tuple[sparse.csr_array, np.ndarray]:
-    """(K, V) keypoint weights, and (K,) metres that the surface may lie in front of each while it counts as seen."""
-    weights = keypoint_weights(model, model.keypoints)
-    distances = np.linalg.norm(model.template - (weights @ model.template)[:, None], axis=-1)
-    reach = 1.25 * np.where(weights > 0, distances, 0).max(axis=1) + KEYPOINT_SLACK * model.length
-    return sparse.csr_array(weights.astype(np.float64)), reach
-
-
-def _keypoints(frame: Frame, animal: int) -> tuple[np.ndarray, np.ndarray]:
-    weights, reach = _landmarks(frame.model)
-    points = weights @ frame.vertices[frame.vertex_range(animal)]
-    pixels = project(points, frame.camera.K)
-    nearness = frame.samples.nearness
-    column, row = np.floor((pixels - frame.window[:2] + 0.5) * SUBSAMPLES).astype(int).T
-    visible = (column >= 0) & (column < nearness.shape[1]) & (row >= 0) & (row < nearness.shape[0])
-    visible[visible] = nearness[row[visible], column[visible]] * (points[:, 2] - reach)[visible] <= 1
-    return np.column_stack([pixels, visible]), points
 
 
 def _uv_flow(frame: Frame, animal: int, silhouette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

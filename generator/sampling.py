@@ -103,9 +103,9 @@ def draw_light(rng: np.random.Generator, camera: Camera) -> tuple[np.ndarray, np
     azimuth = math.atan2(y, x) + (rng.normal(0, 0.9) if behind else rng.uniform(-np.pi, np.pi))
     elevation = math.radians(rng.uniform(15, 80))
     if rng.random() < OVERCAST_SHARE:
-        sun, sky, blue = rng.uniform(0, 0.3), rng.uniform(0.8, 1.25), rng.uniform(-0.03, 0.1)
+        sun, sky, blue = rng.uniform(0, 0.35), rng.uniform(1.0, 1.45), rng.uniform(-0.03, 0.1)
     else:
-        sun, sky, blue = rng.uniform(0.65, 1.25), rng.uniform(0.3, 0.6), rng.uniform(0.03, 0.25)
+        sun, sky, blue = rng.uniform(0.9, 1.6), rng.uniform(0.28, 0.6), rng.uniform(0.03, 0.25)
     warmth = rng.uniform(0.02, 0.12) + rng.uniform(0, 0.3) * (1 - math.sin(elevation)) ** 2
     tilt = np.array([1, 0, -1.4])
     return direction(azimuth, elevation), sun * np.exp(warmth * tilt), sky * np.exp(-blue * tilt)

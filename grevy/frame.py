@@ -26,7 +26,8 @@ class Frame:
 
     def __init__(self, model: AnimalModel, camera: Camera, animals: Sequence[np.ndarray]) -> None:
         self.model, self.camera, self.count = model, camera, len(animals)
-        self._all_in_sight = self.count == 1
+        self.all_in_sight = self.count == 1
+        """Whether there is nothing that could hide an animal but itself."""
         self.vertices = np.concatenate(animals)
         self.faces = np.concatenate([model.faces + a * len(model.template) for a in range(self.count)])
         self.pixels = project(self.vertices.astype(np.float64), camera.K.astype(np.float64))
@@ -60,8 +61,11 @@ class Frame:
     @cached_property
     def points(self) -> np.ndarray:
         """(N, 3) vertices as the rasteriser takes them: column and row in `samples`, and 1 / depth."""
-        on_samples = (self.pixels - self.window[:2]) * SUBSAMPLES + SUBSAMPLES // 2
-        return np.column_stack([on_samples, 1 / self.vertices[:, 2]])
+        return np.column_stack([self.on_samples(self.pixels), 1 / self.vertices[:, 2]])
+
+    def on_samples(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 2) pixels as columns and rows of `samples`."""
+        return (pixels - self.window[:2]) * SUBSAMPLES + SUBSAMPLES // 2
 
     @cached_property
     def samples(self) -> Visibility:
@@ -75,9 +79,8 @@ class Frame:
 
     def hide(self, blocked: np.ndarray) -> None:
         """Take it that scenery stands before the animals at the window's pixels where `blocked` is true."""
-        blocked = blocked.repeat(SUBSAMPLES, axis=0).repeat(SUBSAMPLES, axis=1)
-        self.samples.face[blocked], self.samples.nearness[blocked] = -1, 1 / NEAR
-        self._all_in_sight = False
+        self.samples.face[blocked.repeat(SUBSAMPLES, axis=0).repeat(SUBSAMPLES, axis=1)] = -1
+        self.all_in_sight = False
 
     def silhouette(self, animal: int) -> np.ndarray:
         """(H, W) bool: the pixels at whose centres the animal is seen."""
@@ -86,8 +89,6 @@ class Frame:
 
     def whole_silhouette(self, animal: int) -> np.ndarray:
         """(H, W) bool: its silhouette if nothing else were there."""
-        if self._all_in_sight:
-            return self.silhouette(animal)
         alone = self._draw(self.points[self.vertex_range(animal)], self.model.faces)
         return self._full(_centres(alone.face) >= 0)
 

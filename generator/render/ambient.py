@@ -27,6 +27,11 @@ GROUND_CELLS = 4 * GROUND_DISCS
 GROUND_REACH = 0.5
 """Body lengths beyond the animals' footprint over which the ground is looked at."""
 
+CONTACT_REACH = 0.035
+"""Body lengths over which the ground darkens where an animal touches it. Discs are too coarse to show that."""
+
+CONTACT_DETAIL = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Ambient:
@@ -35,7 +40,7 @@ class Ambient:
     on_vertices: np.ndarray
     """(N, 3) float32, how bright it makes a white surface."""
     ground_change: np.ndarray
-    """(GROUND_CELLS, GROUND_CELLS, 3) float32, what the animals add to it on the ground: mostly negative."""
+    """(n, n, 3) float32, what the animals add to it on the ground: mostly negative, and zero at the edge."""
     ground_from_cell: np.ndarray
     """(3, 3) affine map from a cell's column and row to x and y in the world."""
 
@@ -48,9 +53,11 @@ def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.nd
     body = _body_discs(frame, unshaded + sun[:, None] * light.sun, albedos)
 
     cells, ground_from_cell = _ground_cells(frame)
-    up = np.tile(np.float32([0, 0, 1]), (len(cells), 1))
+    up = np.tile(np.array([0, 0, 1], np.float32), (len(cells), 1))
     change = _gather(cells, up, body, light.sky, below)
-    lit = sunlit_points(shadows.height, np.float32(cells @ shadows.from_world[:, :3].T + shadows.from_world[:, 3]))
+    lit = sunlit_points(
+        shadows.height, (cells @ shadows.from_world[:, :3].T + shadows.from_world[:, 3]).astype(np.float32)
+    )
     shaded = below + light.ground * (change - (1 - lit[:, None]) * light.sun * light.direction[2])
     cell_area = ground_from_cell[0, 0] * ground_from_cell[1, 1]
     ground = _coarser(np.hstack([cells, up * cell_area * (GROUND_CELLS / GROUND_DISCS) ** 2, shaded]))
@@ -59,7 +66,7 @@ def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.nd
     on_vertices = unshaded + _gather(frame.world, frame.normals, body, light.sky, below)
     on_vertices *= 1 + _gather(frame.world, frame.normals, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
     on_vertices = np.maximum(on_vertices, 0.05 * unshaded).astype(np.float32)
-    return Ambient(on_vertices, change.reshape(GROUND_CELLS, GROUND_CELLS, 3), ground_from_cell)
+    return Ambient(on_vertices, *_with_contact(change, ground_from_cell, frame, light.sky))
 
 
 @lru_cache(maxsize=2)
@@ -97,6 +104,41 @@ def _ground_cells(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     return cells.reshape(-1, 3), np.array([[xs[1] - xs[0], 0, xs[0]], [0, ys[1] - ys[0], ys[0]], [0, 0, 1]])
 
 
+def _with_contact(
+    change: np.ndarray, ground_from_cell: np.ndarray, frame: Frame, sky: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`change` on a finer grid, faded out at its edge, and with the sky shut out close to the skin."""
+    ramp = np.minimum(np.arange(GROUND_CELLS), np.arange(GROUND_CELLS)[::-1]) / (GROUND_CELLS / 6)
+    taper = np.outer(ramp.clip(0, 1), ramp.clip(0, 1)).astype(np.float32)[..., None]
+    fine = cv2.resize(change.reshape(GROUND_CELLS, GROUND_CELLS, 3) * taper, None, fx=CONTACT_DETAIL, fy=CONTACT_DETAIL)
+    ground_from_fine = ground_from_cell @ stretch(1 / CONTACT_DETAIL, 1 / CONTACT_DETAIL)
+    _shut_out(fine, ground_from_fine, frame.world, CONTACT_REACH * frame.model.length, sky.astype(np.float32))
+    return fine, ground_from_fine
+
+
+def stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
+    """(3, 3) map from a grid whose cells are `x` by `y` pixels, and whose corner is pixel (left, top)'s, to pixels."""
+    return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _shut_out(change: np.ndarray, to_ground: np.ndarray, vertices: np.ndarray, reach: float, sky: np.ndarray) -> None:
+    hidden = np.zeros(change.shape[:2], np.float32)
+    wide, deep = to_ground[0, 0], to_ground[1, 1]
+    for i in range(len(vertices)):
+        x, y, z = vertices[i, 0] - to_ground[0, 2], vertices[i, 1] - to_ground[1, 2], vertices[i, 2]
+        if z >= reach:
+            continue
+        for row in range(max(int((y - reach) / deep) + 1, 0), min(int((y + reach) / deep) + 1, len(change))):
+            for column in range(max(int((x - reach) / wide) + 1, 0), min(int((x + reach) / wide) + 1, len(change))):
+                share = 0.6 * max(1 - np.sqrt((column * wide - x) ** 2 + (row * deep - y) ** 2 + z * z) / reach, 0) ** 2
+                if share > hidden[row, column]:
+                    for k in range(3):
+                        left = (sky[k] + change[row, column, k]) * (1 - share) / (1 - hidden[row, column])
+                        change[row, column, k] = left - sky[k]
+                    hidden[row, column] = share
+
+
 def _coarser(cells: np.ndarray) -> np.ndarray:
     grid = cells.reshape(GROUND_CELLS, GROUND_CELLS, -1).astype(np.float32)
     return cv2.resize(grid, (GROUND_DISCS,) * 2, interpolation=cv2.INTER_AREA).reshape(GROUND_DISCS**2, -1)
@@ -110,8 +152,8 @@ def _gather(
     table = np.ascontiguousarray(np.vstack([discs.T, np.linalg.norm(discs[:, 3:6], axis=1)]), np.float32)
     seen = _form_factors(points, normals, table)
     brightness, upper, total = seen[:, :3], seen[:, 3:4], seen[:, 4:]
-    # Discs that hide one another count twice in the sum. This curve is level with it at first and stays under 1.
-    overlap = 1 / np.sqrt(1 + total * total)
+    # Discs that hide one another count twice in the sum. At most, they hide everything.
+    overlap = 1 / np.maximum(total, 1)
     return ((brightness - upper * above - (total - upper) * below) * overlap).astype(np.float32)
 
 

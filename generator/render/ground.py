@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from generator.render.ambient import Ambient
+from generator.render.ambient import Ambient, stretch
 from generator.render.compositing import darken
 from generator.render.sunlight import ShadowMap
 from grevy.frame import NEAR, Frame
@@ -60,29 +60,18 @@ def draw_shadow(image: np.ndarray, frame: Frame, light: Light, shadows: ShadowMa
     if not height or not width:
         return
     open_ground = np.maximum(light.on_open_ground, 1e-6)
-    to_ground = frame.camera.ground_from_pixel @ _stretch(1, 1, *ground.window[:2])
+    to_ground = frame.camera.ground_from_pixel @ stretch(1, 1, *ground.window[:2])
 
     # The soft part is smooth, so it is warped at a quarter of the width.
     narrow = -(-width // 4)
-    to_cell = np.linalg.inv(ambient.ground_from_cell) @ to_ground @ _stretch(width / narrow, 1)
-    soft = ambient.ground_change * _taper(len(ambient.ground_change)) / open_ground.astype(np.float32)
-    change = cv2.resize(cv2.warpPerspective(soft, to_cell, (narrow, height), flags=_WARP), (width, height))
+    to_cell = np.linalg.inv(ambient.ground_from_cell) @ to_ground @ stretch(width / narrow, 1)
+    soft = cv2.warpPerspective(ambient.ground_change, to_cell, (narrow, height), flags=_WARP)
+    change: np.ndarray = cv2.resize(cv2.transform(soft, np.diag(1 / open_ground)), (width, height))
 
     # Seen from the side, a row of pixels spans much ground, so the sharp part takes two samples a row.
-    to_texel = np.vstack([shadows.from_world[:2, [0, 1, 3]], [0, 0, 1]]) @ to_ground @ _stretch(1, 0.5)
+    to_texel = np.vstack([shadows.from_world[:2, [0, 1, 3]], [0, 0, 1]]) @ to_ground @ stretch(1, 0.5)
     blocked = cv2.blur((shadows.height > 0).view(np.uint8) * np.uint8(255), (3, 3))
     sharp = cv2.resize(cv2.warpPerspective(blocked, to_texel, (width, 2 * height), flags=_WARP), (width, height))
     lost = np.arange(256)[:, None] / 255 * light.sun * light.direction[2] / open_ground
     change -= lost.astype(np.float32).take(sharp, axis=0)
     ground.apply(image, change)
-
-
-def _stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
-    """(3, 3) map from a grid whose cells are `x` by `y` pixels, and whose corner is pixel (left, top)'s, to pixels."""
-    return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])
-
-
-def _taper(cells: int) -> np.ndarray:
-    """(cells, cells, 1) weights that fall to zero at the grid's edge."""
-    ramp = np.clip(np.minimum(np.arange(cells), np.arange(cells)[::-1]) / (cells / 6), 0, 1).astype(np.float32)
-    return np.outer(ramp, ramp)[..., None]

@@ -21,13 +21,15 @@ STRIDE = 4
 """Cycles traces every fourth pixel of every fourth row of a 640-pixel image, and as many points at other sizes."""
 
 PATHS = 2
-SMOOTHING_STEPS = 12
-TRUST = 0.1
+SMOOTHING_STEPS = 10
+TRUST = 0.03
 """How many traced points the estimate is worth at each vertex."""
 
 
 class Hybrid(Raster):
     """`Raster`, with its ambient light corrected by Cycles."""
+
+    blends_texels = True
 
     def __init__(self, model: AnimalModel) -> None:
         self._probe = LightProbe(model, PATHS)

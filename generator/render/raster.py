@@ -1,6 +1,7 @@
 """The `raster` renderer, which needs no Blender."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,13 +19,15 @@ from grevy.scene import Scene
 class Raster(Renderer):
     """The exact sun, with sky and bounce in closed form."""
 
+    blends_texels = False
+
     def draw(self, image: np.ndarray, frame: Frame, scene: Scene, coats: Sequence[Coat]) -> None:
         albedos = np.clip([a.tint @ coat.mean for a, coat in zip(scene.animals, coats, strict=True)], 0.01, 1)
         shadows = shadow_map(frame, scene.light.direction)
         ambient = ambient_light(frame, scene.light, shadows, albedos)
         draw_shadow(image, frame, scene.light, shadows, ambient)
         on_vertices = self.refine(ambient.on_vertices, frame, scene, albedos)
-        overlay(image, frame.window, shade(frame, scene, coats, shadows, on_vertices))
+        overlay(image, frame.window, shade(frame, scene, coats, shadows, on_vertices, self.blends_texels))
 
     def refine(self, estimate: np.ndarray, frame: Frame, scene: Scene, albedos: np.ndarray) -> np.ndarray:
         """Improve the (N, 3) `estimate` of the ambient light on the vertices. Here it stands as it is."""
@@ -37,5 +40,6 @@ class Unlit(Renderer):
     uses_light = False
 
     def draw(self, image: np.ndarray, frame: Frame, scene: Scene, coats: Sequence[Coat]) -> None:
+        scene = replace(scene, light=replace(scene.light, sun=np.zeros(3)))
         shadows = shadow_map(frame, scene.light.direction)
-        overlay(image, frame.window, shade(frame, scene, coats, shadows, np.ones_like(frame.world)))
+        overlay(image, frame.window, shade(frame, scene, coats, shadows, np.ones_like(frame.world), blend=True))

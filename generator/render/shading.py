@@ -14,11 +14,18 @@ from grevy.scene import Scene
 SAME_SURFACE = 3.0
 """Pixel widths of depth within which subsamples share their light."""
 
+_SLANT = ((np.arange(SUBSAMPLES) - SUBSAMPLES // 2) / SUBSAMPLES).astype(np.float32)
+"""Turns the grid on which the texture is read, so that no two reads share a row or a column. Upright stripes then
+get nine levels of grey at their edges and not three."""
 
-def shade(frame: Frame, scene: Scene, coats: Sequence[Coat], shadows: ShadowMap, ambient: np.ndarray) -> np.ndarray:
+
+def shade(
+    frame: Frame, scene: Scene, coats: Sequence[Coat], shadows: ShadowMap, ambient: np.ndarray, blend: bool
+) -> np.ndarray:
     """(h, w, 4) float32 over the frame's window: linear colour times coverage, and coverage.
 
-    `ambient` is (N, 3) light on the vertices, to which the direct sun is added.
+    `ambient` is (N, 3) light on the vertices, to which the direct sun is added. Unless `blend`, each subsample takes
+    the nearest texel, which is quicker and a little rougher.
     """
     model, light = frame.model, scene.light
     out = np.zeros((*frame.window.shape, 4), np.float32)
@@ -32,7 +39,7 @@ def shade(frame: Frame, scene: Scene, coats: Sequence[Coat], shadows: ShadowMap,
             model.faces,
             attributes[own],
             coat.rgba.view(np.uint32)[..., 0],
-            frame.camera.width > size,  # texels are then larger than pixels, and their edges would show
+            blend or frame.camera.width > size,  # texels larger than pixels would show their edges
             decode_table(),
             np.vstack([animal.tint, light.direction, light.sun], dtype=np.float32),
             shadows.height,
@@ -65,22 +72,28 @@ def _planes(points: np.ndarray, faces: np.ndarray, uv: np.ndarray, uv_faces: np.
 
 
 @njit(inline="always")
-def _texel(texture: np.ndarray, decode: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+def _texel(texture: np.ndarray, column: int, row: int) -> np.uint64:
     last = texture.shape[0] - 1
-    word = texture[np.uint64(min(max(int(v), 0), last)), np.uint64(min(max(int(u), 0), last))]
-    return decode[np.uint8(word)], decode[np.uint8(word >> 8)], decode[np.uint8(word >> 16)]
+    return np.uint64(texture[np.uint64(min(max(row, 0), last)), np.uint64(min(max(column, 0), last))])
 
 
-@njit(cache=True, fastmath=True)
-def _blended(texture: np.ndarray, decode: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
-    red = green = blue = 0.0
-    s, t = (u - 0.5) % 1, (v - 0.5) % 1
-    for corner in range(4):
-        right, down = corner & 1, corner >> 1
-        r, g, b = _texel(texture, decode, u - 0.5 + right, v - 0.5 + down)
-        weight = (s if right else 1 - s) * (t if down else 1 - t)
-        red, green, blue = red + weight * r, green + weight * g, blue + weight * b
-    return np.float32(red), np.float32(green), np.float32(blue)
+@njit(inline="always")
+def _mixed(a: np.uint64, b: np.uint64, share: np.uint64) -> np.uint64:
+    """Texel `a`, moved `share` 256ths of the way to `b`. Red and blue are far enough apart to share a product."""
+    outer, middle, rest = np.uint64(0xFF00FF), np.uint64(0xFF00), np.uint64(256) - share
+    red_blue = (a & outer) * rest + (b & outer) * share + np.uint64(0x800080)
+    green = (a & middle) * rest + (b & middle) * share + np.uint64(0x8000)
+    return red_blue >> np.uint64(8) & outer | green >> np.uint64(8) & middle
+
+
+@njit(inline="always")
+def _blended(texture: np.ndarray, u: float, v: float) -> np.uint64:
+    """Bilinear on the stored sRGB values, as in Cycles."""
+    x, y = int(u * np.float32(256)) - 128, int(v * np.float32(256)) - 128
+    column, row, across = x >> 8, y >> 8, np.uint64(x & 255)
+    upper = _mixed(_texel(texture, column, row), _texel(texture, column + 1, row), across)
+    lower = _mixed(_texel(texture, column, row + 1), _texel(texture, column + 1, row + 1), across)
+    return _mixed(upper, lower, np.uint64(y & 255))
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -96,7 +109,7 @@ def _shade(
     decode: np.ndarray,
     constants: np.ndarray,
     shadow: np.ndarray,
-    same_surface: float,
+    same_surface: np.float32,
     out: np.ndarray,
 ) -> None:
     """Add one animal to `out`. `constants` has the rows of its tint, the sun's direction and the sun's colour."""
@@ -107,7 +120,7 @@ def _shade(
             waiting = 0  # a bit for each subsample that shows this animal and is not yet shaded
             for s in range(count):
                 y, x = np.uint64(row * SUBSAMPLES + s // SUBSAMPLES), np.uint64(column * SUBSAMPLES + s % SUBSAMPLES)
-                waiting |= (np.uint64(face[y, x] - first_face) < np.uint64(len(faces))) << s
+                waiting |= int(np.uint64(face[y, x] - first_face) < np.uint64(len(faces))) << s
             while waiting:
                 lead = count // 2
                 while not waiting >> lead & 1:
@@ -123,11 +136,15 @@ def _shade(
                     if waiting >> s & 1 and abs(nearness[y, x] - near) <= same_surface * near:
                         waiting ^= 1 << s
                         f = np.uint64(face[y, x] - first_face)
-                        dx, dy = (np.float32(x) - planes[f, 0]) * depth, (np.float32(y) - planes[f, 1]) * depth
+                        dx = (np.float32(x) + _SLANT[s // SUBSAMPLES] - planes[f, 0]) * depth
+                        dy = (np.float32(y) - _SLANT[s % SUBSAMPLES] - planes[f, 1]) * depth
                         u = planes[f, 2] + planes[f, 4] * dx + planes[f, 5] * dy
                         v = planes[f, 3] + planes[f, 6] * dx + planes[f, 7] * dy
-                        r, g, b = _blended(texture, decode, u, v) if blend else _texel(texture, decode, u, v)
-                        red, green, blue, covered = red + r, green + g, blue + b, covered + one
+                        word = _blended(texture, u, v) if blend else _texel(texture, int(u), int(v))
+                        red += decode[np.uint8(word)]
+                        green += decode[np.uint8(word >> np.uint64(8))]
+                        blue += decode[np.uint8(word >> np.uint64(16))]
+                        covered += one
 
                 f = np.uint64(face[lead_y, lead_x] - first_face)
                 dx, dy = (np.float32(lead_x) - planes[f, 0]) * depth, (np.float32(lead_y) - planes[f, 1]) * depth

@@ -42,13 +42,13 @@ def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
 
 
 @njit(inline="always", fastmath=True)
-def sunlit(height: np.ndarray, x: float, y: float, z: float) -> float:
+def sunlit(height: np.ndarray, x: float, y: float, z: float) -> np.float32:
     """The share, 0 to 1, of the four texels round (x, y) in which height z is above every surface."""
     column, row = min(max(int(x), 0), height.shape[1] - 2), min(max(int(y), 0), height.shape[0] - 2)
     s, t = x - column, y - row
     upper = (1 - s) * (z >= height[row, column]) + s * (z >= height[row, column + 1])
     lower = (1 - s) * (z >= height[row + 1, column]) + s * (z >= height[row + 1, column + 1])
-    return (1 - t) * upper + t * lower
+    return np.float32((1 - t) * upper + t * lower)
 
 
 @njit(cache=True)
@@ -57,5 +57,5 @@ def sunlit_points(height: np.ndarray, points: np.ndarray) -> np.ndarray:
     lit = np.ones(len(points), np.float32)
     for i in range(len(points)):
         if 0 <= points[i, 0] < height.shape[1] - 1 and 0 <= points[i, 1] < height.shape[0] - 1:
-            lit[i] = sunlit(height, points[i, 0], points[i, 1], max(points[i, 2], np.float32(0)))
+            lit[i] = sunlit(height, points[i, 0], points[i, 1], max(points[i, 2], 0.0))
     return lit

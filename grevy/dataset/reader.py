@@ -13,17 +13,27 @@ import cv2
 import numpy as np
 
 from grevy.colour import to_linear, to_srgb
-from grevy.dataset.format import ANIMAL_FIELDS, IMAGE_FIELDS, MODEL, finished_spans, split_of, subject_path
+from grevy.dataset.format import (
+    ANIMAL_FIELDS,
+    IMAGE_FIELDS,
+    MODEL,
+    SHARDS,
+    Span,
+    finished_spans,
+    split_of,
+    subject_path,
+)
 from grevy.dataset.manifest import load_manifest
 from grevy.dataset.shard import Shard
 from grevy.dataset.subjects import load_subject
 from grevy.errors import GrevyError
 from grevy.frame import Frame
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import CONVENTIONS
+from grevy.model.keypoints import Convention, find_convention, keypoint_weights
 from grevy.model.storage import load_model
 from grevy.model.subject import Subject
 from grevy.scene import Animal, Scene
+from grevy.visibility import label_keypoints
 
 Sample = dict[str, Any]
 
@@ -42,18 +52,25 @@ def open_dataset(
     split: Literal["train", "val"] | None = None,
     keys: Iterable[str] = DEFAULT_KEYS,
     extras: Iterable[str] = (),
+    convention: str | Convention | None = None,
 ) -> "Dataset":
-    """Open the dataset in the folder `path`, with the samples that it has so far.
+    """Open the dataset in the folder `path`, with the samples that it has so far, or one shard of it.
 
     `split` keeps the training or the held-out subjects. Samples have the `keys` and the `extras`; fewer keys read
-    faster. docs/format.md lists them.
+    faster. docs/format.md lists them. With a `convention`, such as "ap10k", keypoints follow that instead.
     """
     if split not in (None, "train", "val"):
         raise GrevyError(f"There is no split {split!r}. Choose 'train' or 'val'.")
     wanted = tuple(key for given in (keys, extras) for key in ([given] if isinstance(given, str) else given))
     for key in set(wanted) - {*DEFAULT_KEYS, *EXTRA_KEYS}:
         raise GrevyError(f"Samples have no {key!r}. Choose from: {', '.join(DEFAULT_KEYS + EXTRA_KEYS)}.")
-    return Dataset(Path(path).expanduser().absolute(), split, wanted)
+    place = Path(path).expanduser().absolute()
+    root = place.parent.parent if place.is_file() and place.parent.name == SHARDS else place
+    spans = [s for s in finished_spans(root) if split in (None, split_of(s.subject)) and place in (root, s.path(root))]
+    dataset = Dataset(root, spans, wanted, convention)
+    if convention is not None:
+        keypoint_weights(dataset.model, convention)  # fails now if the model lacks a landmark
+    return dataset
 
 
 class Dataset(Sequence[Sample]):
@@ -62,10 +79,11 @@ class Dataset(Sequence[Sample]):
     It can be forked and pickled: every process opens the files for itself.
     """
 
-    def __init__(self, root: Path, split: str | None, keys: tuple[str, ...]) -> None:
-        self.root, self.keys = root, keys
+    def __init__(
+        self, root: Path, spans: list[Span], keys: tuple[str, ...], convention: str | Convention | None
+    ) -> None:
+        self.root, self.spans, self.keys, self._convention = root, spans, keys, convention
         self.manifest = load_manifest(root)
-        self.spans = [span for span in finished_spans(root) if split in (None, split_of(span.subject))]
         self._starts = [0, *accumulate(span.size for span in self.spans)]
         self._process: int | None = None
 
@@ -82,9 +100,14 @@ class Dataset(Sequence[Sample]):
         return load_model(self.root / MODEL)
 
     @property
+    def convention(self) -> Convention:
+        """The names, skeleton and mirror partners of the keypoints."""
+        return find_convention(self._convention or self.model.keypoints)
+
+    @property
     def keypoint_names(self) -> tuple[str, ...]:
         """The rows of `keypoints` and `keypoints_3d`."""
-        return CONVENTIONS[self.model.keypoints].names
+        return self.convention.names
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -106,10 +129,13 @@ class Dataset(Sequence[Sample]):
         shard, row = self.locate(i)
         own = shard.animal_rows(row)[animal]
         frame: Callable[[], Frame] = lru_cache(lambda: self.frame(i))
+        relabelled = lru_cache(lambda: self._keypoints(frame(), animal, shard, own))
         sample = {}
         for key in self.keys if keys is None else keys:
             if key == "image":
                 sample[key] = cv2.imdecode(shard.value(key, row), cv2.IMREAD_COLOR_RGB)
+            elif key in ("keypoints", "keypoints_3d") and self._convention:
+                sample[key] = relabelled()[key == "keypoints_3d"]
             elif key in shard.columns:
                 sample[key] = shard.value(key, row if key in IMAGE_FIELDS else own)
             elif key in ("depth", "parts"):
@@ -118,6 +144,11 @@ class Dataset(Sequence[Sample]):
             else:
                 sample[key] = self._derived(key, shard.animal(own))
         return sample
+
+    def _keypoints(self, frame: Frame, animal: int, shard: Shard, row: int) -> tuple[np.ndarray, np.ndarray]:
+        alone = frame.count == 1 and not self.manifest.settings.get("stage")
+        covered = None if alone else shard.value("whole_silhouette", row) > shard.value("silhouette", row)
+        return label_keypoints(frame, animal, self.convention, covered)
 
     def _derived(self, key: str, animal: Animal) -> np.ndarray:
         if key == "offsets":

@@ -18,6 +18,7 @@ from grevy.errors import GrevyError
 from grevy.files import publish
 
 USER_BLOCK = 512
+REPAIR = "Delete it if it is there, and run the command that made the dataset again to rebuild it."
 
 
 def _seal(digest: str) -> bytes:
@@ -50,17 +51,12 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, KeyError, RuntimeError, ValueError) as error:
         cause = f"is damaged ({error})" if path.exists() else "is missing"
-        raise GrevyError(f"{path} {cause}. {repair_advice()}") from error
-
-
-def repair_advice() -> str:
-    """What to do about a damaged file."""
-    return "Delete it if it is there, and run the command that made the dataset again to rebuild it."
+        raise GrevyError(f"{path} {cause}. {REPAIR}") from error
 
 
 def open_file(path: Path) -> h5py.File:
-    """Open for reading. A published file never changes, so it needs no lock, and rows are read once, so no cache."""
-    return h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+    """Open for reading. Each row is read once, so a chunk cache would only cost memory."""
+    return h5py.File(path, "r", rdcc_nbytes=0)
 
 
 def pack(row: np.ndarray) -> bytes:

@@ -10,9 +10,18 @@ import cv2
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
-from grevy.dataset.format import ANIMAL_FIELDS, BACKGROUNDS, FLOW_SIZE, FLOW_STEPS, MODEL, missing_spans, subject_path
+from grevy.dataset.format import (
+    ANIMAL_FIELDS,
+    BACKGROUNDS,
+    FLOW_SIZE,
+    FLOW_STEPS,
+    MODEL,
+    Span,
+    missing_spans,
+    subject_path,
+)
 from grevy.dataset.reader import Dataset, Sample, open_dataset
-from grevy.dataset.sealed import is_intact, repair_advice
+from grevy.dataset.sealed import REPAIR, is_intact
 from grevy.errors import GrevyError
 from grevy.frame import Frame
 from grevy.geometry.camera import project
@@ -40,28 +49,40 @@ class Report:
 
 
 def verify(
-    path: str | os.PathLike[str], workers: int | None = None, progress: Callable[[int], None] = lambda done: None
+    path: str | os.PathLike[str],
+    workers: int | None = None,
+    progress: Callable[[int], None] = lambda done: None,
+    found: Callable[[str], None] = lambda problem: None,
 ) -> Report:
-    """Check every file and every sample of the dataset at `path`. `progress` is told how many are done."""
-    dataset = open_dataset(path)
-    problems = list(_folder_problems(dataset))
+    """Check every file and every sample of the dataset, or of the one shard, at `path`.
+
+    Meanwhile `progress` is told how many samples are done, and `found` each problem.
+    """
+    dataset, problems = open_dataset(path), []
+    for problem in _problems(dataset, Path(path).is_dir(), workers or cpu_count(), progress):
+        problems.append(problem)
+        found(problem)
+    return Report(len(dataset), len(dataset.spans), problems)
+
+
+def _problems(dataset: Dataset, whole: bool, workers: int, progress: Callable[[int], None]) -> Iterator[str]:
+    if whole:
+        yield from _folder_problems(dataset)
     if fingerprint(dataset.model) != dataset.manifest.sources["model"]:
-        problems.append(f"{dataset.root / MODEL} is not the model that made the dataset. {repair_advice()}")
+        yield f"{dataset.root / MODEL} is not the model that made the dataset. {REPAIR}"
     broken = set()
     for subject in sorted({span.subject for span in dataset.spans}):
-        found = list(_file_problems(subject_path(dataset.root, subject)))
-        problems += found
-        broken |= {subject} if found else set()
-    jobs = min(workers or cpu_count(), len(dataset) // SAMPLES_PER_WORKER + 1)
+        for problem in _file_problems(subject_path(dataset.root, subject)):
+            broken.add(subject)
+            yield problem
     bounds = list(pairwise([0, *accumulate(span.size for span in dataset.spans)]))
-    results = Parallel(jobs, return_as="generator")(
-        delayed(_shard_problems)(dataset, number, range(*bound) if span.subject not in broken else range(0))
-        for number, (span, bound) in enumerate(zip(dataset.spans, bounds, strict=True))
+    results = Parallel(min(workers, len(dataset) // SAMPLES_PER_WORKER + 1), return_as="generator")(
+        delayed(_shard_problems)(dataset.root, span, start, span.subject not in broken)
+        for span, (start, _) in zip(dataset.spans, bounds, strict=True)
     )
-    for (_, done), found in zip(bounds, results, strict=True):
-        problems += found
+    for (_, done), problems in zip(bounds, results, strict=True):
+        yield from problems
         progress(done)
-    return Report(len(dataset), len(dataset.spans), problems)
 
 
 def _folder_problems(dataset: Dataset) -> Iterator[str]:
@@ -76,29 +97,31 @@ def _folder_problems(dataset: Dataset) -> Iterator[str]:
         if span.subject >= manifest.subjects or span.stop > manifest.per_subject:
             yield f"{span.path(root)} does not belong to this dataset."
     if not (root / BACKGROUNDS).exists():
-        yield f"{root / BACKGROUNDS} is missing. {repair_advice()}"
+        yield f"{root / BACKGROUNDS} is missing. {REPAIR}"
 
 
 def _file_problems(path: Path) -> Iterator[str]:
     try:
         if not is_intact(path):
-            yield f"{path} fails its checksum. {repair_advice()}"
+            yield f"{path} fails its checksum. {REPAIR}"
     except OSError as error:
-        yield f"Cannot read {path}: {error.strerror}. {repair_advice()}"
+        yield f"Cannot read {path}: {error.strerror}. {REPAIR}"
 
 
-def _shard_problems(dataset: Dataset, number: int, samples: range) -> list[str]:
-    span = dataset.spans[number]
-    path = span.path(dataset.root)
-    if (problems := list(_file_problems(path))) or not samples:
+def _shard_problems(root: Path, span: Span, first: int, labels: bool) -> list[str]:
+    """`first` is the position of the shard's first sample in what is being checked."""
+    path = span.path(root)
+    if (problems := list(_file_problems(path))) or not labels:
         return problems
     try:
-        shard = dataset.locate(samples[0])[0]
+        dataset = Dataset(root, [span], (), None)
+        shard = dataset.locate(0)[0]
         subjects = {shard.value("subject", shard.animal_rows(row)[0]) for row in range(len(shard))}
         if subjects != {span.subject} or shard.columns["index"].tolist() != list(range(span.start, span.stop)):
-            return [f"{path} does not hold the samples that its name says. {repair_advice()}"]
+            return [f"{path} does not hold the samples that its name says. {REPAIR}"]
         weights = keypoint_weights(dataset.model, dataset.model.keypoints).astype(np.float64)
-        return [f"{path}, sample {i}: {fault}." for i in samples for fault in _sample_faults(dataset, i, weights)]
+        faults = ((i, fault) for i in range(span.size) for fault in _sample_faults(dataset, i, weights))
+        return [f"{path}, sample {first + i}: {fault}." for i, fault in faults]
     except GrevyError as error:
         return [str(error)]
 

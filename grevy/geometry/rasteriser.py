@@ -27,6 +27,29 @@ def rasterise(points: np.ndarray, faces: np.ndarray, shape: tuple[int, int], cul
     return seen
 
 
+def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(N,) what `rasterise` would find if there were pixel centres at the few (N, 2) `places`."""
+    return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), False, places)
+
+
+@njit(cache=True, nogil=True)
+def _probe(points: np.ndarray, faces: np.ndarray, cull: bool, places: np.ndarray) -> np.ndarray:
+    found = np.zeros((len(places), 1, 1), np.float32)
+    corners, triangle, unused = np.empty((3, 3)), np.arange(3, dtype=np.int32).reshape(1, 3), np.empty((1, 1), np.int32)
+    for f in range(len(faces)):
+        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        left, right = min(points[a, 0], points[b, 0], points[c, 0]), max(points[a, 0], points[b, 0], points[c, 0])
+        top, bottom = min(points[a, 1], points[b, 1], points[c, 1]), max(points[a, 1], points[b, 1], points[c, 1])
+        for i in range(len(places)):
+            if left <= places[i, 0] <= right and top <= places[i, 1] <= bottom:
+                for k in range(3):
+                    corners[k, 0] = points[faces[f, k], 0] - places[i, 0]
+                    corners[k, 1] = points[faces[f, k], 1] - places[i, 1]
+                    corners[k, 2] = points[faces[f, k], 2]
+                _scan(corners, triangle, cull, unused, found[i])
+    return found.ravel()
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def _scan(points: np.ndarray, faces: np.ndarray, cull: bool, face: np.ndarray, nearness: np.ndarray) -> None:
     height, width = face.shape

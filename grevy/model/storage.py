@@ -48,14 +48,14 @@ def load_model(path: str | Path) -> AnimalModel:
     """Read a model file. Nothing in it is run."""
     try:
         with np.load(path, allow_pickle=False) as file:
-            arrays = {name: np.ascontiguousarray(array) for name, array in file.items()}
+            arrays: dict[str, Any] = {name: np.ascontiguousarray(array) for name, array in file.items()}
         header = msgspec.json.decode(arrays.pop("header").tobytes())
         if (version := header.pop("format_version")) != FORMAT_VERSION:
             raise GrevyError(f"{path} is a model of format {version}, which needs a newer Grevy.")
         types = get_type_hints(AnimalModel)
-        values = {name: msgspec.convert(value, types[name]) for name, value in header.items()}
+        values: dict[str, Any] = {name: msgspec.convert(value, types[name]) for name, value in header.items()}
         attributes = {n.removeprefix(_ATTRIBUTE): arrays.pop(n) for n in list(arrays) if n.startswith(_ATTRIBUTE)}
-        return AnimalModel(**values, **arrays, attributes=attributes)
+        return AnimalModel(**(values | arrays), attributes=attributes)
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise GrevyError(f"{path} is not a readable Grevy model: {error}") from error
 

@@ -25,6 +25,9 @@ _SHARP_UNTIL = (1.1, 1.4)
 _DEFOCUS = (0.78, 0.52)
 """The soft layer is blurred further where the blur reaches these shares of that at infinity."""
 
+_LENS = 0.55
+"""Pixels of blur over everything. Sprites are crisper than any lens, and that would cost 30 kB of JPEG a sample."""
+
 
 def paint_backdrop(habitat: str, camera: Camera, rng: np.random.Generator, sun: np.ndarray) -> np.ndarray:
     """A new (height, width, 3) uint8 sRGB picture of `habitat`, round an animal at the world's origin."""
@@ -32,6 +35,7 @@ def paint_backdrop(habitat: str, camera: Camera, rng: np.random.Generator, sun: 
     zoom = min(max(*size, CANVAS_SIZES[0]), CANVAS_SIZES[1]) / max(size)
     view = View.of(camera, sun, *(CELL[0] * math.ceil(side * zoom / CELL[0]) for side in size))
     image = cv2.cvtColor(paint(view, RECIPES[habitat](rng), rng), cv2.COLOR_RGBA2RGB)
+    image = cv2.GaussianBlur(image, (3, 3), _LENS)
     if image.shape[1::-1] == size:
         return image
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom > 1 else cv2.INTER_CUBIC)

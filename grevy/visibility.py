@@ -1,0 +1,43 @@
+"""Keypoints in any convention, and whether the camera sees them."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from grevy.frame import Frame
+from grevy.geometry.camera import project
+from grevy.geometry.rasteriser import nearness_at
+from grevy.model.animal import AnimalModel
+from grevy.model.keypoints import Convention, keypoint_weights
+
+SLACK = 0.01
+"""Body lengths by which a keypoint may lie behind the surface, beyond its own depth under the skin."""
+
+
+def label_keypoints(
+    frame: Frame, animal: int, convention: str | Convention, covered: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """One animal's (K, 3) x, y and visibility, and (K, 3) points in the camera frame.
+
+    A keypoint is seen if it is in the image, no surface lies further in front of it than its own skin does, and it is
+    not on the (H, W) mask `covered`, which says where something else hides the animal.
+    """
+    weights, reach = _landmarks(frame.model, convention)
+    points = weights @ frame.vertices[frame.vertex_range(animal)]
+    pixels = project(points, frame.camera.K)
+    column, row = np.floor(pixels + 0.5).astype(int).T
+    visible = (column >= 0) & (column < frame.camera.width) & (row >= 0) & (row < frame.camera.height)
+    visible &= nearness_at(frame.points, frame.faces, frame.on_samples(pixels)) * (points[:, 2] - reach) <= 1
+    if covered is not None:
+        visible[visible] = ~covered[row[visible], column[visible]]
+    return np.column_stack([pixels, visible]).astype(np.float32), points.astype(np.float32)
+
+
+@lru_cache(maxsize=8)
+def _landmarks(model: AnimalModel, convention: str | Convention) -> tuple[sparse.csr_array, np.ndarray]:
+    """(K, V) keypoint weights, and (K,) metres that the surface may lie in front of each while it counts as seen."""
+    weights = keypoint_weights(model, convention)
+    distances = np.linalg.norm(model.template - (weights @ model.template)[:, None], axis=-1)
+    reach = 1.25 * np.where(weights > 0, distances, 0).max(axis=1) + SLACK * model.length
+    return sparse.csr_array(weights.astype(np.float64)), reach

@@ -1,0 +1,95 @@
+"""`grevy blend` and `--stage`, checked in Blender."""
+
+import numpy as np
+import pytest
+from test_render import in_blender
+
+import generator
+import grevy
+from grevy.colour import to_linear
+
+
+def inspect(path):
+    import bpy
+    from bpy_extras.object_utils import world_to_camera_view
+
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    scene = bpy.context.scene
+    body = next(thing for thing in scene.objects if thing.modifiers)
+    posed = body.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    world = [posed.matrix_world @ vertex.co for vertex in posed.data.vertices]
+    image = next(node.image for node in body.active_material.node_tree.nodes if node.type == "TEX_IMAGE")
+    return {
+        "world": np.array(world),
+        "view": np.array([world_to_camera_view(scene, scene.camera, point)[:2] for point in world[::50]]),
+        "bones": [bone.name for bone in body.modifiers[0].object.data.bones],
+        "texture": np.array(image.pixels).reshape(*image.size, 4)[::-1, :, :3],
+        "lamps": [thing.data.type for thing in scene.objects if thing.type == "LIGHT"],
+    }
+
+
+def test_a_blend_file_holds_the_sample_rigged_textured_and_lit(run, small, tmp_path):
+    result = run("grevy", "blend", small.root, 8)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "Wrote sample-8.blend.\n", "")
+    found = in_blender(inspect, tmp_path / "sample-8.blend")
+    sample = grevy.open_dataset(small.root, extras=["vertices", "full_texture"])[8]
+    np.testing.assert_allclose(found["world"] @ sample["R"].T + sample["t"], sample["vertices"], atol=2e-4)
+    pixels = (found["view"] * [1, -1] + [0, 1]) * 640 - 0.5
+    np.testing.assert_allclose(pixels, grevy.project(sample["vertices"][::50], sample["K"]), atol=0.05)
+    np.testing.assert_allclose(found["texture"] * 255, sample["full_texture"], atol=0.51)
+    assert sorted(found["bones"]) == sorted(small.model.joint_names) and found["lamps"] == ["SUN"]
+    assert [path.name for path in tmp_path.iterdir()] == ["sample-8.blend"]
+    for args, message in (([8], "there already"), ([18], "no sample 18"), ([0, "--out", "no/x.blend"], "Cannot write")):
+        result = run("grevy", "blend", small.root, *args)
+        assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+
+
+def build_stage(path, height, marker):
+    """A glowing green fence round the origin, inside a tall screen that is wholly cut out, under a white sky."""
+    import bpy
+
+    bpy.ops.wm.read_factory_settings(use_empty=True)
+    for radius, depth, kind in ((1.9, 2 * height, "ShaderNodeEmission"), (2.5, 20, "ShaderNodeBsdfTransparent")):
+        bpy.ops.mesh.primitive_cylinder_add(radius=radius, depth=depth, end_fill_type="NOTHING")
+        material = bpy.data.materials.new(kind)
+        material.use_nodes = True
+        node = material.node_tree.nodes.new(kind)
+        node.inputs["Color"].default_value = (0, 1, 0, 1) if kind == "ShaderNodeEmission" else (1, 1, 1, 1)
+        material.node_tree.links.new(node.outputs[0], material.node_tree.nodes["Material Output"].inputs[0])
+        bpy.context.object.data.materials.append(material)
+    world = bpy.context.scene.world = bpy.data.worlds.new("white")
+    world.use_nodes = True
+    world.node_tree.nodes["Background"].inputs[0].default_value = (1, 1, 1, 1)
+    script = bpy.data.texts.new("startup.py")
+    script.write(f"open({str(marker)!r}, 'w')")
+    script.use_module = True
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+
+
+OPTIONS = {"subjects": 1, "size": 160, "texture_size": 256, "cycles_samples": 4, "image_format": "png", "workers": 1}
+
+
+def test_labels_allow_for_what_a_stage_hides(tmp_path):
+    in_blender(build_stage, tmp_path / "yard.blend", 0.5, tmp_path / "script ran")
+    options = OPTIONS | {
+        "per_subject": 3,
+        "elevation": (1, 3),
+        "activities": ["stand"],
+        "stage": tmp_path / "yard.blend",
+    }
+    dataset = generator.generate(out=tmp_path / "set", **options)
+    for sample, ap10k in zip(dataset, grevy.open_dataset(dataset.root, convention="ap10k"), strict=True):
+        fence = to_linear(sample["image"]) @ [-1, 1, 0] > 0.5
+        hidden = sample["whole_silhouette"] & ~sample["silhouette"]
+        assert hidden.sum() > 50 and fence[hidden].mean() > 0.95 and fence[sample["silhouette"]].mean() < 0.03
+        assert not sample["keypoints"][3:7, 2].any() and not ap10k["keypoints"][[7, 10, 13, 16], 2].any(), "the hooves"
+        assert sample["keypoints"][:, 2].any()
+        assert np.isnan(sample["light_sun"]).all() and sample["background_id"] == -1
+    assert grevy.verify(dataset.root).problems == []
+    assert not (tmp_path / "script ran").exists()
+
+
+def test_a_stage_that_hides_everything_is_refused(tmp_path):
+    in_blender(build_stage, tmp_path / "silo.blend", 30, tmp_path / "script ran")
+    with pytest.raises(grevy.GrevyError, match=r"silo\.blend hides the animal"):
+        generator.generate(out=tmp_path / "set", stage=tmp_path / "silo.blend", per_subject=1, **OPTIONS)
