@@ -25,7 +25,8 @@ export function gridPage() {
     replace(link("grid", changed));
   }
 
-  const sortBy = (name, descending) => set("sort", name === "dataset" && !descending ? [] : [(descending ? "-" : "") + name]);
+  const sortBy = (name, descending) =>
+    set("sort", name === "dataset" && !descending ? [] : [(descending ? "-" : "") + name]);
   const names = [...Object.keys(dataset.measures), ...Object.keys(dataset.categories)];
   const order = h(
     "select",
@@ -38,7 +39,11 @@ export function gridPage() {
     { "aria-label": "Reverse", title: "Reverse", onclick: () => sortBy(order.value, reverse.ariaPressed !== "true") },
     "↑↓",
   );
-  const labels = h("button", { "aria-pressed": false, title: "Outlines and keypoints (L)", onclick: toggleLabels }, "Labels");
+  const labels = h(
+    "button",
+    { "aria-pressed": false, title: "Outlines and keypoints (L)", onclick: toggleLabels },
+    "Labels",
+  );
   const size = h("input.roomy", {
     type: "range",
     min: 100,
@@ -53,7 +58,16 @@ export function gridPage() {
     { "aria-pressed": false, onclick: () => (drawer.ariaPressed = element.classList.toggle("filtering")) },
     "Filters",
   );
-  const bar = h("div.toolbar", {}, drawer, count, clear, h("span.gap"), h("span.group", {}, order, reverse, labels), size);
+  const bar = h(
+    "div.toolbar",
+    {},
+    drawer,
+    count,
+    clear,
+    h("span.gap"),
+    h("span.group", {}, order, reverse, labels),
+    size,
+  );
   const element = h("div.grid-page", {}, sidebar.element, bar, h("div.results", {}, grid.element, empty));
   grid.setTileSize(Number(size.value));
 
@@ -75,7 +89,8 @@ export function gridPage() {
   function arrived(total) {
     const of = filtered() ? ` of ${number(dataset.samples)} samples` : ` ${counted(total, "sample").split(" ")[1]}`;
     put(count, h("b", {}, number(total)), of);
-    const waiting = dataset.read < dataset.samples ? "No match so far. Still indexing…" : "No sample passes these filters.";
+    const waiting =
+      dataset.read < dataset.samples ? "No match so far. Still indexing…" : "No sample passes these filters.";
     const none = dataset.written ? "No shard can be read." : "No samples yet. They appear here as shards are written.";
     showEmpty(total ? "" : dataset.samples ? waiting : none);
     grid.setCount(total);

@@ -14,10 +14,19 @@ function hsl(hue, saturation, lightness) {
   });
 }
 
-/** Steps of the golden angle keep parts with neighbouring numbers apart. */
-export const partColour = (part) => hsl((200 + part * 137.5) % 360, 0.72, part % 2 ? 0.66 : 0.52);
+const HUES = [210, 0, 120, 280, 35, 175, 320, 58];
+const LIGHTNESSES = [0.52, 0.78, 0.3];
 
-const DEPTHS = [[253, 231, 120], [245, 140, 70], [195, 60, 110], [100, 35, 135], [30, 20, 80]];
+/** Eight hues that are easy to tell apart, then the same again paler, and darker. */
+export const partColour = (part) => hsl(HUES[part % 8], 0.75, LIGHTNESSES[Math.floor(part / 8) % 3]);
+
+const DEPTHS = [
+  [253, 231, 120],
+  [245, 140, 70],
+  [195, 60, 110],
+  [100, 35, 135],
+  [30, 20, 80],
+];
 
 /** From near at 0 to far at 1. */
 export function depthColour(share) {

@@ -28,7 +28,10 @@ export function controls(act) {
   );
 
   async function share() {
-    const copied = await navigator.clipboard.writeText(act.share()).then(() => true, () => false);
+    const copied = await navigator.clipboard.writeText(act.share()).then(
+      () => true,
+      () => false,
+    );
     put(copy, copied ? "Copied" : "Use the address bar");
     setTimeout(() => put(copy, "Copy link"), 1500);
   }
@@ -45,7 +48,11 @@ export function controls(act) {
     "?": () => help.showModal(),
     ...Object.fromEntries(Object.values(LAYERS).map(({ key }, i) => [key, () => layers[i].click()])),
   };
-  const zooms = [button("−", "Zoom out", keys["-"]), button("+", "Zoom in", keys["+"]), button("Fit", "Fit", act.reset)];
+  const zooms = [
+    button("−", "Zoom out", keys["-"]),
+    button("+", "Zoom in", keys["+"]),
+    button("Fit", "Fit", act.reset),
+  ];
   const keyHelp = h("button.roomy", { "aria-label": "Keys", title: "Keys", onclick: keys["?"] }, "?");
   return {
     top: h(

@@ -92,7 +92,12 @@ export function inspector(mark, between) {
     const check = ({ label, error, limit, unit }) => {
       const [text, good] = [number(error, unit === "pixels" ? 0 : 3), error !== null && error <= limit];
       const title = `The greatest error. Up to ${limit} ${unit} is rounding.`;
-      return h(good ? "div.check.good" : "div.check.bad", { title }, h("span", {}, label), h("b", {}, `${text} ${unit}`));
+      return h(
+        good ? "div.check.good" : "div.check.bad",
+        { title },
+        h("span", {}, label),
+        h("b", {}, `${text} ${unit}`),
+      );
     };
     const waiting = (label) => h("div.check", {}, h("span", {}, label), h("b", {}, "…"));
     const failure = sample.errors.residuals && h("p.warning", {}, sample.errors.residuals);

@@ -8,7 +8,8 @@ import { bitmap, outline, texelsByCell, wireframe } from "./maps.js";
 
 const size = () => dataset.layout.image_size;
 const swatch = (rgb, text, kind = "") => h("span", {}, h(`i.swatch${kind}`, { style: { color: css(rgb) } }), text);
-const eachAnimal = (draw) => (pen, sample) => sample.record.animals.forEach((values, a) => draw(pen, sample, a, values));
+const eachAnimal = (draw) => (pen, sample) =>
+  sample.record.animals.forEach((values, a) => draw(pen, sample, a, values));
 
 function cover({ context }, picture, alpha = 1) {
   context.globalAlpha = alpha;
@@ -33,7 +34,10 @@ function depthRange(sample) {
 function depthPicture(sample) {
   const [near, far] = depthRange(sample);
   const ramp = Array.from({ length: 256 }, (_, step) => depthColour(step / 255));
-  return bitmap(size(), (i) => sample.depth[i] > 0 && ramp[Math.round((255 * (sample.depth[i] - near)) / (far - near))]);
+  return bitmap(
+    size(),
+    (i) => sample.depth[i] > 0 && ramp[Math.round((255 * (sample.depth[i] - near)) / (far - near))],
+  );
 }
 
 function drawSilhouette(pen, sample, animal) {
@@ -43,16 +47,29 @@ function drawSilhouette(pen, sample, animal) {
     wholeEdge: whole.some((value, i) => value !== seen[i]) && outline(whole, size()),
   }));
   // Over an image or a map it is only an outline, so that their colours stay true.
-  if (pen.bare) cover(pen, sample.derived(`mask ${animal}`, () => bitmap(size(), (i) => seen[i] && OUTLINE)), 0.5);
+  if (pen.bare)
+    cover(
+      pen,
+      sample.derived(`mask ${animal}`, () => bitmap(size(), (i) => seen[i] && OUTLINE)),
+      0.5,
+    );
   if (made.wholeEdge) stroke(pen, made.wholeEdge, "#fff", 1);
   stroke(pen, made.edge, css(OUTLINE), 1.5);
 }
 
+const strays = (sample) =>
+  sample.derived("strays", () => sample.drawn.some((value, i) => value !== sample.whole_silhouette[i]));
+
 function drawMesh(pen, sample, animal) {
   const [drawn, stored] = [sample.of("drawn", animal), sample.of("whole_silhouette", animal)];
   const made = sample.derived(`mesh ${animal}`, () => ({
-    wire: wireframe(sample.of("vertices", animal), sample.model.faces, sample.of("seen_faces", animal), sample.record.K),
-    stray: drawn.some((value, i) => value !== stored[i]) && bitmap(size(), (i) => drawn[i] !== stored[i] && WRONG),
+    wire: wireframe(
+      sample.of("vertices", animal),
+      sample.model.faces,
+      sample.of("seen_faces", animal),
+      sample.record.K,
+    ),
+    stray: strays(sample) && bitmap(size(), (i) => drawn[i] !== stored[i] && WRONG),
   }));
   // No wider than a device pixel, which canvases draw many times faster.
   stroke(pen, made.wire, css([70, 225, 255], pen.px > 0.4 ? 0.6 : 0.9), 1 / devicePixelRatio);
@@ -140,7 +157,11 @@ export const LAYERS = {
     level: 5,
     needs: [],
     draw: eachAnimal(drawKeypoints),
-    legend: () => [swatch(SIDES.left, "left"), swatch(SIDES.right, "right"), swatch([255, 255, 255], "hidden", ".hollow")],
+    legend: () => [
+      swatch(SIDES.left, "left"),
+      swatch(SIDES.right, "right"),
+      swatch([255, 255, 255], "hidden", ".hollow"),
+    ],
   },
   names: { label: "Names", key: "n", level: 6, needs: [], draw: eachAnimal(drawNames) },
   box: { label: "Box", key: "b", level: 4, needs: [], draw: eachAnimal(drawBox) },
@@ -150,14 +171,18 @@ export const LAYERS = {
     level: 3,
     needs: ["model", "vertices", "seen_faces", "drawn", "whole_silhouette"],
     draw: eachAnimal(drawMesh),
-    legend: () => swatch(WRONG, "mesh and stored silhouette differ"),
+    legend: (sample) => strays(sample) && swatch(WRONG, "mesh and stored silhouette differ"),
   },
   depth: {
     label: "Depth",
     key: "d",
     level: 1,
     needs: ["depth"],
-    draw: (pen, sample) => cover(pen, sample.derived("depth", () => depthPicture(sample))),
+    draw: (pen, sample) =>
+      cover(
+        pen,
+        sample.derived("depth", () => depthPicture(sample)),
+      ),
     legend(sample) {
       const [near, far] = depthRange(sample).map((z) => `${number(z, 2)} m`);
       const stops = [0, 0.25, 0.5, 0.75, 1].map((share) => css(depthColour(share)));
@@ -171,7 +196,11 @@ export const LAYERS = {
     needs: ["model", "parts"],
     draw(pen, sample) {
       const colours = [false, ...sample.model.parts.map((_, part) => partColour(part))];
-      cover(pen, sample.derived("parts", () => bitmap(size(), (i) => colours[sample.parts[i]])), 0.85);
+      cover(
+        pen,
+        sample.derived("parts", () => bitmap(size(), (i) => colours[sample.parts[i]])),
+        0.85,
+      );
     },
     legend: (sample) => sample.model.parts.map((name, part) => swatch(partColour(part), name.replaceAll("_", " "))),
   },
@@ -182,7 +211,12 @@ export const LAYERS = {
 export function drawMarker(pen, [x, y]) {
   const path = new Path2D();
   path.arc(x, y, 7 * pen.px, 0, 2 * Math.PI);
-  for (const [across, down] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+  for (const [across, down] of [
+    [1, 0],
+    [-1, 0],
+    [0, 1],
+    [0, -1],
+  ]) {
     path.moveTo(x + 7 * across * pen.px, y + 7 * down * pen.px);
     path.lineTo(x + 18 * across * pen.px, y + 18 * down * pen.px);
   }

@@ -51,7 +51,10 @@ export function outline(mask, [width, height]) {
 export function wireframe(vertices, faces, seen, K) {
   const count = vertices.length / 3;
   const [x, y] = [K[0], K[1]].map(([a, b, c]) =>
-    Float32Array.from({ length: count }, (_, v) => (a * vertices[3 * v] + b * vertices[3 * v + 1]) / vertices[3 * v + 2] + c),
+    Float32Array.from(
+      { length: count },
+      (_, v) => (a * vertices[3 * v] + b * vertices[3 * v + 1]) / vertices[3 * v + 2] + c,
+    ),
   );
   const [path, drawn] = [new Path2D(), new Set()];
   for (let face = seen.indexOf(1); face >= 0; face = seen.indexOf(1, face + 1)) {
@@ -72,7 +75,9 @@ export function texelsByCell(visible) {
   const size = dataset.layout.flow_size;
   const cells = Array.from({ length: CELLS * CELLS }, () => []);
   for (let texel = visible.indexOf(1); texel >= 0; texel = visible.indexOf(1, texel + 1)) {
-    cells[Math.floor(((texel / size) * CELLS) / size) * CELLS + Math.floor(((texel % size) * CELLS) / size)].push(texel);
+    cells[Math.floor(((texel / size) * CELLS) / size) * CELLS + Math.floor(((texel % size) * CELLS) / size)].push(
+      texel,
+    );
   }
   return cells;
 }

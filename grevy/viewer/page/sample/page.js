@@ -31,7 +31,8 @@ export function samplePage() {
   const href = (changes = {}, key = state.key) =>
     link(samplePath(key), state.selection, { ...state.options, zoom: zoomText, ...changes });
   const active = () => (state.solid ? solid : flat);
-  const drawable = () => state.layers.map((name) => LAYERS[name]).filter((layer) => sample?.has(["record", ...layer.needs]));
+  const drawable = () =>
+    state.layers.map((name) => LAYERS[name]).filter((layer) => sample?.has(["record", ...layer.needs]));
 
   function go(changes, key) {
     history.replaceState(null, "", href(changes, key));
@@ -94,7 +95,8 @@ export function samplePage() {
     put(under);
     if (!sample.record) return;
     animal = sample.record.animals[Number(state.options.animal)] ? Number(state.options.animal) : 0;
-    if (state.solid) put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun`);
+    if (state.solid)
+      put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun`);
     atlases.show(sample, animal);
     panel.show(sample, animal, (chosen) => go({ animal: chosen }));
     checkTimer = setTimeout(async () => {
@@ -145,7 +147,8 @@ export function samplePage() {
       place = null;
       // A tile's link has no options of its own, so it takes those of the sample before.
       const inherited = link(samplePath(now.key), now.selection, memory.options);
-      if (!Object.keys(now.options).length && inherited !== link(samplePath(now.key), now.selection)) replace(inherited);
+      if (!Object.keys(now.options).length && inherited !== link(samplePath(now.key), now.selection))
+        replace(inherited);
       else update(now);
     },
     refresh() {

@@ -19,11 +19,17 @@ export function readout(sample, animal, point, scale) {
     .sort((a, b) => a[0] - b[0]);
   const words = [
     `x ${x}  y ${y}`,
-    sample.image && `RGB ${pixelsOf(sample).subarray(4 * at, 4 * at + 3).join(" ")}`,
+    sample.image &&
+      `RGB ${pixelsOf(sample)
+        .subarray(4 * at, 4 * at + 3)
+        .join(" ")}`,
     sample.depth?.[at] && `${number(sample.depth[at], 3)} m`,
     sample.parts?.[at] && sample.model?.parts[sample.parts[at] - 1],
     ...near.slice(0, 3).map(([, k, seen]) => dataset.layout.keypoint_names[k] + (seen ? "" : " (hidden)")),
   ];
-  const flows = sample.has(["uv_flow", "uv_visible"]) && [sample.of("uv_flow", animal), sample.of("uv_visible", animal)];
+  const flows = sample.has(["uv_flow", "uv_visible"]) && [
+    sample.of("uv_flow", animal),
+    sample.of("uv_visible", animal),
+  ];
   return { words: words.filter(Boolean), texel: flows ? nearestTexel(...flows, point, TEXEL_REACH) : null };
 }

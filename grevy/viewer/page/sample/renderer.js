@@ -55,7 +55,10 @@ void main() {
 
 function compile(gl) {
   const program = gl.createProgram();
-  for (const [kind, text] of [[gl.VERTEX_SHADER, VERTEX], [gl.FRAGMENT_SHADER, FRAGMENT]]) {
+  for (const [kind, text] of [
+    [gl.VERTEX_SHADER, VERTEX],
+    [gl.FRAGMENT_SHADER, FRAGMENT],
+  ]) {
     const shader = gl.createShader(kind);
     gl.shaderSource(shader, text);
     gl.compileShader(shader);
@@ -102,7 +105,12 @@ export function renderer(canvas, redraw) {
     if (fresh) buffers.set(data, gl.createBuffer());
     gl.bindBuffer(gl.ARRAY_BUFFER, buffers.get(data));
     if (fresh) gl.bufferData(gl.ARRAY_BUFFER, data, gl.STATIC_DRAW);
-    [[3, 0], [3, 3], [2, 6], [3, 8]].forEach(([size, offset], location) => {
+    [
+      [3, 0],
+      [3, 3],
+      [2, 6],
+      [3, 8],
+    ].forEach(([size, offset], location) => {
       gl.enableVertexAttribArray(location);
       gl.vertexAttribPointer(location, size, gl.FLOAT, false, 4 * STRIDE, 4 * offset);
     });

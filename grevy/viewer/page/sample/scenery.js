@@ -37,7 +37,9 @@ function triangles(points, { faces, uv, uv_faces: uvFaces, face_parts: faceParts
 
 function worldPoints(sample, animal) {
   const vertices = sample.of("vertices", animal);
-  return Array.from({ length: vertices.length / 3 }, (_, v) => toWorld(sample.record, vertices.subarray(3 * v, 3 * v + 3)));
+  return Array.from({ length: vertices.length / 3 }, (_, v) =>
+    toWorld(sample.record, vertices.subarray(3 * v, 3 * v + 3)),
+  );
 }
 
 /** Squares whose side is a round number of metres, fading away from the animal. */
@@ -47,7 +49,10 @@ function ground([x, y], radius) {
   const at = (i, j) => {
     const fade = Math.max(0, 1 - Math.hypot(i, j) / reach);
     const position = [(Math.round(x / step) + i) * step, (Math.round(y / step) + j) * step, 0];
-    return vertex(position, [40, 43, 50].map((value) => value + 85 * fade));
+    return vertex(
+      position,
+      [40, 43, 50].map((value) => value + 85 * fade),
+    );
   };
   for (let i = -reach; i <= reach; i++) {
     for (let j = -reach; j < reach; j++) lines.push(at(i, j), at(i, j + 1), at(j, i), at(j + 1, i));
@@ -60,9 +65,12 @@ function rig(record, centre, radius) {
   const eye = toWorld(record, [0, 0, 0]);
   const apex = add(centre, add(eye, centre, -1), Math.min(1, (1.5 * radius) / Math.hypot(...add(eye, centre, -1))));
   const [right, down, forward] = record.R;
-  const base = [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(([x, y]) =>
-    add(add(add(apex, forward, 0.2 * radius), right, 0.08 * radius * x), down, 0.08 * radius * y),
-  );
+  const base = [
+    [-1, -1],
+    [1, -1],
+    [1, 1],
+    [-1, 1],
+  ].map(([x, y]) => add(add(add(apex, forward, 0.2 * radius), right, 0.08 * radius * x), down, 0.08 * radius * y));
   const lines = base.flatMap((corner, i) => [apex, corner, corner, base[(i + 1) % 4]]).map((p) => vertex(p, CAMERA));
   const sun = record.light_direction.includes(null) ? null : record.light_direction;
   const ray = sun ? [0.5, 0.85].map((far) => vertex(add(centre, sun, far * radius), SUN)) : [];

@@ -65,7 +65,8 @@ export function stage({ paint, hover, moved }) {
     move([scale * change, column + (x - column) / change, row + (y - row) / change]);
   }
 
-  const drag = (across, down) => chosen && move([chosen[0], chosen[1] - across / chosen[0], chosen[2] - down / chosen[0]]);
+  const drag = (across, down) =>
+    chosen && move([chosen[0], chosen[1] - across / chosen[0], chosen[2] - down / chosen[0]]);
   const within = gestures(element, { zoom, drag });
   element.addEventListener("dblclick", (event) => (chosen ? move(null) : zoom(4, within(event))));
   element.addEventListener("pointermove", (event) => hover(toImage(within(event)), (chosen ?? fitted())[0]));

@@ -52,7 +52,11 @@ export function textures(mark) {
     shown = null;
     if (sample.has(["texture"])) {
       const rgb = sample.of("texture", animal);
-      contexts[0].drawImage(bitmap([size, size], (t) => [rgb[3 * t], rgb[3 * t + 1], rgb[3 * t + 2]]), 0, 0);
+      contexts[0].drawImage(
+        bitmap([size, size], (t) => [rgb[3 * t], rgb[3 * t + 1], rgb[3 * t + 2]]),
+        0,
+        0,
+      );
     }
     if (sample.has(["uv_flow", "uv_visible", "image"])) {
       shown = { flow: sample.of("uv_flow", animal), visible: sample.of("uv_visible", animal) };

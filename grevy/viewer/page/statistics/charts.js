@@ -6,7 +6,8 @@ import { histogram } from "../histogram.js";
 import { link } from "../route.js";
 import { dataset } from "../server.js";
 
-export const card = (title, about, ...body) => h("section.card", {}, h("h3", {}, title), about && h("p.about", {}, about), body);
+export const card = (title, about, ...body) =>
+  h("section.card", {}, h("h3", {}, title), about && h("p.about", {}, about), body);
 
 export function measureCard(name, data) {
   const { label, description } = dataset.measures[name];
@@ -50,11 +51,16 @@ export function ranges(spreads, digits, unit = "") {
   const entries = Object.entries(spreads).filter(([, spread]) => spread);
   const [low, high] = [Math.min(...entries.map(([, s]) => s.min)), Math.max(...entries.map(([, s]) => s.max))];
   const share = (value) => (100 * (value - low)) / (high - low || 1);
-  const span = (kind, from, to) => h(`i.${kind}`, { style: { left: `${share(from)}%`, width: `${share(to) - share(from)}%` } });
+  const span = (kind, from, to) =>
+    h(`i.${kind}`, { style: { left: `${share(from)}%`, width: `${share(to) - share(from)}%` } });
   const row = ([name, s]) =>
     h(
       "div.row",
-      { title: Object.entries(s).map(([which, value]) => `${which} ${number(value, digits)}${unit}`).join(", ") },
+      {
+        title: Object.entries(s)
+          .map(([which, value]) => `${which} ${number(value, digits)}${unit}`)
+          .join(", "),
+      },
       h("span", {}, name),
       h("div.range", {}, span("whisker", s.min, s.max), span("box", s.p5, s.p95), span("tick", s.median, s.median)),
       h("b", {}, `${number(s.p5, digits)} to ${number(s.p95, digits)}${unit}`),
@@ -80,7 +86,12 @@ export function viewRose({ elevations, counts }, azimuths) {
       svg("path", { d, class: count ? "cell" : "cell none", "fill-opacity": count ? 0.12 + (0.88 * count) / most : 1 }),
     );
   };
-  const words = [["front", 0, -106], ["behind", 0, 114], ["left", -116, 4], ["right", 119, 4]];
+  const words = [
+    ["front", 0, -106],
+    ["behind", 0, 114],
+    ["left", -116, 4],
+    ["right", 119, 4],
+  ];
   return svg(
     "svg",
     { viewBox: "-136 -120 272 240", class: "rose", role: "img", "aria-label": "Camera positions" },

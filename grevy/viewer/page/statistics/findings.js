@@ -7,9 +7,11 @@ import { coalesced, dataset, json, samplePath } from "../server.js";
 
 function verdict({ stage, done, total, count }) {
   const problems = counted(count, "problem");
-  if (stage !== "done") return `Checking: ${number(done)} of ${number(total || dataset.written)} samples, ${problems} so far`;
+  if (stage !== "done")
+    return `Checking: ${number(done)} of ${number(total || dataset.written)} samples, ${problems} so far`;
   if (count) return `${problems} found`;
-  if (dataset.scope === "shard alone") return "The checksum matches. Checking the labels needs the rest of the dataset.";
+  if (dataset.scope === "shard alone")
+    return "The checksum matches. Checking the labels needs the rest of the dataset.";
   return `Sound: every checksum matches, and the labels of all ${counted(done, "sample")} agree`;
 }
 

@@ -17,7 +17,8 @@ function broad(element) {
 }
 
 function totals(outliers) {
-  const total = (value, text, href) => h(href ? "a.total" : "div.total", { href }, h("b", {}, value), h("span", {}, text));
+  const total = (value, text, href) =>
+    h(href ? "a.total" : "div.total", { href }, h("b", {}, value), h("span", {}, text));
   const { samples, planned, subjects, shards, image_size: size } = dataset;
   return [
     total(number(samples), samples === planned ? "samples" : `of ${number(planned)} samples`, link("grid")),
@@ -31,13 +32,21 @@ function totals(outliers) {
 function distributions(data) {
   const measures = (...names) => names.map((name) => measureCard(name, data.measures[name]));
   const categories = (...names) =>
-    names.map((name) => Object.keys(data.categories[name]).length > 0 && card(label(name), null, categoryBars(name, data.categories[name])));
+    names.map(
+      (name) =>
+        Object.keys(data.categories[name]).length > 0 &&
+        card(label(name), null, categoryBars(name, data.categories[name])),
+    );
   const seen = Object.entries(data.keypoint_visibility).map(([name, share]) => ({
     name,
     share,
     text: `${number(100 * share)}%`,
   }));
-  const rose = card("Camera positions", "From above. Inner rings are higher.", viewRose(data.views, data.measures.azimuth.edges));
+  const rose = card(
+    "Camera positions",
+    "From above. Inner rings are higher.",
+    viewRose(data.views, data.measures.azimuth.edges),
+  );
   rose.classList.add("tall");
   const stack = (...cards) => h("div.stack", {}, cards);
   return [
@@ -61,7 +70,8 @@ function distributions(data) {
 
 function settings() {
   if (!dataset.settings) return null;
-  const plain = (value) => String(typeof value === "number" && value % 1 ? Number(value.toPrecision(6)) : (value ?? "–"));
+  const plain = (value) =>
+    String(typeof value === "number" && value % 1 ? Number(value.toPrecision(6)) : (value ?? "–"));
   const text = (value) => (Array.isArray(value) ? value.map(plain).join(", ") || "–" : plain(value));
   const entries = [
     ...Object.entries(dataset.settings),
