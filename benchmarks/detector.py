@@ -40,10 +40,7 @@ def judge(detector, dataset, wanted, sheet):
             failed.append(sample["image"])
             instead[max(found, key=lambda d: d["score"])["label"] if found else "nothing"] += 1
     passed = len(dataset) - len(failed)
-    print(
-        f"{wanted} ≥ {THRESHOLD} on {passed} of {len(dataset)} ({passed / len(dataset):.1%}); the rest: {dict(instead)}",
-        flush=True,
-    )
+    print(f"{wanted} ≥ {THRESHOLD} on {passed} of {len(dataset)}; the rest: {dict(instead)}", flush=True)
     if sheet and failed:
         write_sheet(sheet / f"not-{wanted}.png", failed, 6)
 

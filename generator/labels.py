@@ -39,7 +39,7 @@ def _uv_flow(frame: Frame, animal: int, silhouette: np.ndarray) -> tuple[np.ndar
         texels.sample(frame.vertices[own] @ frame.camera.K.T),
         texels.face + np.int32(animal * len(frame.model.faces)),
         np.flatnonzero(texels.mask),
-        _facing(frame.points, frame.faces),
+        frame.facing,
         *frame.samples,
         silhouette,
         *frame.window[:2],
@@ -48,17 +48,6 @@ def _uv_flow(frame: Frame, animal: int, silhouette: np.ndarray) -> tuple[np.ndar
         visible,
     )
     return flow.reshape(2, FLOW_SIZE, FLOW_SIZE), visible.reshape(FLOW_SIZE, FLOW_SIZE)
-
-
-@njit(cache=True)
-def _facing(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(F,) whether each face shows its outside to the camera."""
-    facing = np.empty(len(faces), np.bool_)
-    for f in range(len(faces)):
-        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
-        x, y = points[a, 0], points[a, 1]
-        facing[f] = (points[b, 0] - x) * (points[c, 1] - y) < (points[c, 0] - x) * (points[b, 1] - y)
-    return facing
 
 
 @njit(cache=True, error_model="numpy")

@@ -105,7 +105,7 @@ def draw_light(rng: np.random.Generator, camera: Camera) -> tuple[np.ndarray, np
     if rng.random() < OVERCAST_SHARE:
         sun, sky, blue = rng.uniform(0, 0.35), rng.uniform(1.0, 1.45), rng.uniform(-0.03, 0.1)
     else:
-        sun, sky, blue = rng.uniform(0.9, 1.6), rng.uniform(0.28, 0.6), rng.uniform(0.03, 0.25)
+        sun, sky, blue = rng.uniform(1.0, 1.7), rng.uniform(0.22, 0.55), rng.uniform(0.03, 0.25)
     warmth = rng.uniform(0.02, 0.12) + rng.uniform(0, 0.3) * (1 - math.sin(elevation)) ** 2
     tilt = np.array([1, 0, -1.4])
     return direction(azimuth, elevation), sun * np.exp(warmth * tilt), sky * np.exp(-blue * tilt)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import psutil
+from joblib.externals.loky import process_executor
 
 from blender_scenes.session import leave
 from generator.backgrounds import Catalogue
@@ -53,6 +54,8 @@ def start_worker(parent: int) -> None:
     cv2.setNumThreads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     atexit.register(leave, 0)
+    # loky takes growth of 300 MB after a worker's first task for a leak, and restarts it. Ours warm up by that much.
+    process_executor._USE_PSUTIL = False
 
     def watch() -> None:
         try:

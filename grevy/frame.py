@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from grevy.geometry.camera import Camera, project
-from grevy.geometry.mesh import normalised, vertex_areas
+from grevy.geometry.mesh import facing_camera, normalised, vertex_areas
 from grevy.geometry.rasteriser import Visibility, rasterise
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
@@ -66,6 +66,11 @@ class Frame:
     def on_samples(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) pixels as columns and rows of `samples`."""
         return (pixels - self.window[:2]) * SUBSAMPLES + SUBSAMPLES // 2
+
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """(F,) whether each face shows its outside to the camera."""
+        return facing_camera(self.points, self.faces)
 
     @cached_property
     def samples(self) -> Visibility:

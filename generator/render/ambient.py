@@ -48,13 +48,13 @@ class Ambient:
 def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.ndarray) -> Ambient:
     """Estimate it for animals whose coats have the (A, 3) mean `albedos`."""
     below = light.ground * light.on_open_ground
-    unshaded = (light.sky + below) / 2 + frame.normals[:, 2:] * ((light.sky - below) / 2)
+    unshaded = (np.outer((light.sky - below) / 2, frame.normals[:, 2]) + (light.sky + below)[:, None] / 2).T
     sun = np.maximum(frame.normals @ light.direction, 0) * sunlit_points(shadows.height, shadows.vertices)
-    body = _body_discs(frame, unshaded + sun[:, None] * light.sun, albedos)
+    body = _body_discs(frame, unshaded + np.outer(light.sun, sun).T, albedos)
 
     cells, ground_from_cell = _ground_cells(frame)
     up = np.tile(np.array([0, 0, 1], np.float32), (len(cells), 1))
-    change = _gather(cells, up, body, light.sky, below)
+    change = _gather(cells, up, np.ones(len(cells), np.bool_), body, light.sky, below)
     lit = sunlit_points(
         shadows.height, (cells @ shadows.from_world[:, :3].T + shadows.from_world[:, 3]).astype(np.float32)
     )
@@ -62,9 +62,11 @@ def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.nd
     cell_area = ground_from_cell[0, 0] * ground_from_cell[1, 1]
     ground = _coarser(np.hstack([cells, up * cell_area * (GROUND_CELLS / GROUND_DISCS) ** 2, shaded]))
 
+    shown = np.zeros(len(frame.world), np.bool_)
+    shown[frame.faces.compress(frame.facing | (not frame.model.closed), axis=0)] = True
     # Apart, because a disc of ground that lies behind a disc of the body must not count twice in full.
-    on_vertices = unshaded + _gather(frame.world, frame.normals, body, light.sky, below)
-    on_vertices *= 1 + _gather(frame.world, frame.normals, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
+    on_vertices = unshaded + _gather(frame.world, frame.normals, shown, body, light.sky, below)
+    on_vertices *= 1 + _gather(frame.world, frame.normals, shown, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
     on_vertices = np.maximum(on_vertices, 0.05 * unshaded).astype(np.float32)
     return Ambient(on_vertices, *_with_contact(change, ground_from_cell, frame, light.sky))
 
@@ -145,24 +147,25 @@ def _coarser(cells: np.ndarray) -> np.ndarray:
 
 
 def _gather(
-    points: np.ndarray, normals: np.ndarray, discs: np.ndarray, above: np.ndarray, below: np.ndarray
+    points: np.ndarray, normals: np.ndarray, wanted: np.ndarray, discs: np.ndarray, above: np.ndarray, below: np.ndarray
 ) -> np.ndarray:
-    """(N, 3) change that (P, 9) `discs` make to the light at `points`, where the brightness behind a disc is `above`
-    if it lies higher than the point and `below` if not."""
-    table = np.ascontiguousarray(np.vstack([discs.T, np.linalg.norm(discs[:, 3:6], axis=1)]), np.float32)
-    seen = _form_factors(points, normals, table)
-    brightness, upper, total = seen[:, :3], seen[:, 3:4], seen[:, 4:]
-    # Discs that hide one another count twice in the sum. At most, they hide everything.
-    overlap = 1 / np.maximum(total, 1)
-    return ((brightness - upper * above - (total - upper) * below) * overlap).astype(np.float32)
+    """(N, 3) change that (P, 9) `discs` make to the light at the `wanted` ones of `points`, where the brightness behind
+    a disc is `above` if it lies higher than the point and `below` if not."""
+    table = np.zeros((10, -(-len(discs) // 32) * 32), np.float32)  # empty discs fill the last round of vector steps
+    table[:9, : len(discs)], table[9, : len(discs)] = discs.T, np.linalg.norm(discs[:, 3:6], axis=1)
+    return _form_factors(points, normals, wanted, table, np.array([above, below], np.float32))
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _form_factors(points: np.ndarray, normals: np.ndarray, discs: np.ndarray) -> np.ndarray:
-    """(N, 5) sums over (10, P) `discs` of form factor times: red, green, blue, whether it lies higher, and one."""
-    out = np.empty((len(points), 5), np.float32)
+def _form_factors(
+    points: np.ndarray, normals: np.ndarray, wanted: np.ndarray, discs: np.ndarray, behind: np.ndarray
+) -> np.ndarray:
+    """`_gather`, for (10, P) `discs` whose last row is their area."""
+    out = np.zeros((len(points), 3), np.float32)
     zero, pi = np.float32(0), np.float32(np.pi)
     for i in range(len(points)):
+        if not wanted[i]:
+            continue
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         nx, ny, nz = normals[i, 0], normals[i, 1], normals[i, 2]
         red = green = blue = upper = total = zero
@@ -177,5 +180,7 @@ def _form_factors(points: np.ndarray, normals: np.ndarray, discs: np.ndarray) ->
             blue += factor * discs[8, p]
             upper += factor if dz > zero else zero
             total += factor
-        out[i, 0], out[i, 1], out[i, 2], out[i, 3], out[i, 4] = red, green, blue, upper, total
+        for k, brightness in enumerate((red, green, blue)):
+            # Discs that hide one another count twice in the total. At most, they hide everything.
+            out[i, k] = (brightness - upper * behind[0, k] - (total - upper) * behind[1, k]) / max(total, np.float32(1))
     return out

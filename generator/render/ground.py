@@ -16,8 +16,6 @@ from grevy.scene import Light
 MARGIN = 0.1
 """Body lengths round the footprint and the sun's shadow, over which the soft shadow fades out."""
 
-_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-
 
 @dataclass(frozen=True, eq=False)
 class ShadedGround:
@@ -65,13 +63,17 @@ def draw_shadow(image: np.ndarray, frame: Frame, light: Light, shadows: ShadowMa
     # The soft part is smooth, so it is warped at a quarter of the width.
     narrow = -(-width // 4)
     to_cell = np.linalg.inv(ambient.ground_from_cell) @ to_ground @ stretch(width / narrow, 1)
-    soft = cv2.warpPerspective(ambient.ground_change, to_cell, (narrow, height), flags=_WARP)
+    soft = cv2.warpPerspective(
+        ambient.ground_change, to_cell, (narrow, height), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    )
     change: np.ndarray = cv2.resize(cv2.transform(soft, np.diag(1 / open_ground)), (width, height))
 
     # Seen from the side, a row of pixels spans much ground, so the sharp part takes two samples a row.
     to_texel = np.vstack([shadows.from_world[:2, [0, 1, 3]], [0, 0, 1]]) @ to_ground @ stretch(1, 0.5)
     blocked = cv2.blur((shadows.height > 0).view(np.uint8) * np.uint8(255), (3, 3))
-    sharp = cv2.resize(cv2.warpPerspective(blocked, to_texel, (width, 2 * height), flags=_WARP), (width, height))
+    sharp = cv2.resize(
+        cv2.warpPerspective(blocked, to_texel, (width, 2 * height), flags=cv2.WARP_INVERSE_MAP), (width, height)
+    )
     lost = np.arange(256)[:, None] / 255 * light.sun * light.direction[2] / open_ground
     change -= lost.astype(np.float32).take(sharp, axis=0)
     ground.apply(image, change)

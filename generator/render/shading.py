@@ -14,9 +14,11 @@ from grevy.scene import Scene
 SAME_SURFACE = 3.0
 """Pixel widths of depth within which subsamples share their light."""
 
-_SLANT = ((np.arange(SUBSAMPLES) - SUBSAMPLES // 2) / SUBSAMPLES).astype(np.float32)
-"""Turns the grid on which the texture is read, so that no two reads share a row or a column. Upright stripes then
-get nine levels of grey at their edges and not three."""
+_COLUMNS, _ROWS = np.divmod(np.arange(SUBSAMPLES**2), SUBSAMPLES)
+_ACROSS = (_COLUMNS + (_ROWS - SUBSAMPLES // 2) / SUBSAMPLES).astype(np.float32)
+_DOWN = (_ROWS - (_COLUMNS - SUBSAMPLES // 2) / SUBSAMPLES).astype(np.float32)
+"""Where in a pixel the texture is read: the subsamples' grid, turned so that no two reads share a row or a column.
+Upright stripes then get nine levels of grey at their edges and not three."""
 
 
 def shade(
@@ -72,6 +74,16 @@ def _planes(points: np.ndarray, faces: np.ndarray, uv: np.ndarray, uv_faces: np.
 
 
 @njit(inline="always")
+def _place(
+    planes: np.ndarray, f: np.uint64, left: int, top: int, subsample: int, depth: np.float32
+) -> tuple[float, float]:
+    """Where in the texture a subsample of the pixel at (left, top) lies, if it is on face `f`."""
+    dx = (np.float32(left) - planes[f, 0] + _ACROSS[subsample]) * depth
+    dy = (np.float32(top) - planes[f, 1] + _DOWN[subsample]) * depth
+    return planes[f, 2] + planes[f, 4] * dx + planes[f, 5] * dy, planes[f, 3] + planes[f, 6] * dx + planes[f, 7] * dy
+
+
+@njit(inline="always")
 def _texel(texture: np.ndarray, column: int, row: int) -> np.uint64:
     last = texture.shape[0] - 1
     return np.uint64(texture[np.uint64(min(max(row, 0), last)), np.uint64(min(max(column, 0), last))])
@@ -114,49 +126,64 @@ def _shade(
 ) -> None:
     """Add one animal to `out`. `constants` has the rows of its tint, the sun's direction and the sun's colour."""
     count, zero, one = SUBSAMPLES**2, np.float32(0), np.float32(1)
-    at = np.empty(9, np.float32)
+    middle, everything = SUBSAMPLES // 2, 2**count - 1
+    us, vs, at = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(9, np.float32)
+    owned = np.empty(face.shape[1], np.int32)
     for row in range(out.shape[0]):
+        top = row * SUBSAMPLES
+        for x in range(len(owned)):
+            bits = 0
+            for r in range(SUBSAMPLES):
+                bits |= int(np.uint32(face[top + r, x] - first_face) < np.uint32(len(faces))) << r
+            owned[x] = bits
         for column in range(out.shape[1]):
-            waiting = 0  # a bit for each subsample that shows this animal and is not yet shaded
-            for s in range(count):
-                y, x = np.uint64(row * SUBSAMPLES + s // SUBSAMPLES), np.uint64(column * SUBSAMPLES + s % SUBSAMPLES)
-                waiting |= int(np.uint64(face[y, x] - first_face) < np.uint64(len(faces))) << s
+            left = column * SUBSAMPLES
+            waiting = 0  # a bit for each subsample, column by column, that shows this animal and is not yet shaded
+            for k in range(SUBSAMPLES):
+                waiting |= owned[np.uint64(left + k)] << k * SUBSAMPLES
             while waiting:
-                lead = count // 2
-                while not waiting >> lead & 1:
-                    lead = (lead + 1) % count
-                lead_y, lead_x = row * SUBSAMPLES + lead // SUBSAMPLES, column * SUBSAMPLES + lead % SUBSAMPLES
-                near = nearness[lead_y, lead_x]
-                depth = one / near
-
-                red = green = blue = covered = zero
+                y, x = top + middle, left + middle
+                if not waiting >> count // 2 & 1:
+                    s = 0
+                    while not waiting >> s & 1:
+                        s += 1
+                    y, x = top + s % SUBSAMPLES, left + s // SUBSAMPLES
+                near, f = nearness[np.uint64(y), np.uint64(x)], np.uint64(face[np.uint64(y), np.uint64(x)] - first_face)
+                depth, alike = one / near, 0
                 for s in range(count):
-                    y = np.uint64(row * SUBSAMPLES + s // SUBSAMPLES)
-                    x = np.uint64(column * SUBSAMPLES + s % SUBSAMPLES)
-                    if waiting >> s & 1 and abs(nearness[y, x] - near) <= same_surface * near:
-                        waiting ^= 1 << s
-                        f = np.uint64(face[y, x] - first_face)
-                        dx = (np.float32(x) + _SLANT[s // SUBSAMPLES] - planes[f, 0]) * depth
-                        dy = (np.float32(y) - _SLANT[s % SUBSAMPLES] - planes[f, 1]) * depth
-                        u = planes[f, 2] + planes[f, 4] * dx + planes[f, 5] * dy
-                        v = planes[f, 3] + planes[f, 6] * dx + planes[f, 7] * dy
-                        word = _blended(texture, u, v) if blend else _texel(texture, int(u), int(v))
-                        red += decode[np.uint8(word)]
-                        green += decode[np.uint8(word >> np.uint64(8))]
-                        blue += decode[np.uint8(word >> np.uint64(16))]
-                        covered += one
+                    other = nearness[np.uint64(top + s % SUBSAMPLES), np.uint64(left + s // SUBSAMPLES)]
+                    alike |= int(abs(other - near) <= same_surface * near) << s
+                alike &= waiting
+                waiting ^= alike
 
-                f = np.uint64(face[lead_y, lead_x] - first_face)
-                dx, dy = (np.float32(lead_x) - planes[f, 0]) * depth, (np.float32(lead_y) - planes[f, 1]) * depth
+                taps = 0
+                if alike == everything:  # most pixels: one face's plane serves for all of it
+                    for s in range(count):
+                        us[s], vs[s] = _place(planes, f, left, top, s, depth)
+                    taps = count
+                else:
+                    for s in range(count):
+                        if alike >> s & 1:
+                            own = face[np.uint64(top + s % SUBSAMPLES), np.uint64(left + s // SUBSAMPLES)] - first_face
+                            us[taps], vs[taps] = _place(planes, np.uint64(own), left, top, s, depth)
+                            taps += 1
+                red = green = blue = zero
+                for s in range(taps):
+                    word = _blended(texture, us[s], vs[s]) if blend else _texel(texture, int(us[s]), int(vs[s]))
+                    red += decode[np.uint8(word)]
+                    green += decode[np.uint8(word >> np.uint64(8))]
+                    blue += decode[np.uint8(word >> np.uint64(16))]
+
+                dx, dy = (np.float32(x) - planes[f, 0]) * depth, (np.float32(y) - planes[f, 1]) * depth
                 w1, w2 = planes[f, 8] * dx + planes[f, 9] * dy, planes[f, 10] * dx + planes[f, 11] * dy
                 v0, v1, v2 = np.uint64(faces[f, 0]), np.uint64(faces[f, 1]), np.uint64(faces[f, 2])
                 for k in range(9):
                     at[k] = attributes[v0, k] * (one - w1 - w2) + attributes[v1, k] * w1 + attributes[v2, k] * w2
                 sun = max(at[0] * constants[3, 0] + at[1] * constants[3, 1] + at[2] * constants[3, 2], zero)
                 if sun > zero:
-                    sun *= sunlit(shadow, at[3], at[4], at[5]) / np.sqrt(at[0] ** 2 + at[1] ** 2 + at[2] ** 2)
+                    sun *= sunlit(shadow, at[3], at[4], at[5]) / np.sqrt(at[0] * at[0] + at[1] * at[1] + at[2] * at[2])
                 for k in range(3):
                     albedo = constants[k, 0] * red + constants[k, 1] * green + constants[k, 2] * blue
                     light = at[6 + k] + sun * constants[4, k]
-                    out[row, column, k] += min(max(albedo, zero), covered) * light * np.float32(1 / count)
-                out[row, column, 3] += covered * np.float32(1 / count)
+                    out[row, column, k] += min(max(albedo, zero), np.float32(taps)) * light * np.float32(1 / count)
+                out[row, column, 3] += np.float32(taps) * np.float32(1 / count)

@@ -88,7 +88,11 @@ class Dataset(Sequence[Sample]):
         self._process: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name not in ("_shard", "_subject", "model")}
+        own = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_shard", "_subject", "_full_subject", "model")
+        }
         return own | {"_process": None}
 
     def __repr__(self) -> str:
@@ -172,7 +176,7 @@ class Dataset(Sequence[Sample]):
     def subject(self, subject: int, small: bool = True) -> Subject:
         """One subject, with its textures at the size of uv-flow or, unless `small`, as they were rendered."""
         self._claim()
-        return self._subject(subject) if small else load_subject(subject_path(self.root, subject))
+        return self._subject(subject) if small else self._full_subject(subject)
 
     def locate(self, i: SupportsIndex) -> tuple[Shard, int]:
         """The shard that has sample `i`, and its row there."""
@@ -190,4 +194,5 @@ class Dataset(Sequence[Sample]):
             root = self.root
             self._shard = lru_cache(OPEN_SHARDS)(lambda span: Shard(span.path(root)))
             self._subject = lru_cache(OPEN_SUBJECTS)(lambda n: load_subject(subject_path(root, n), small=True))
+            self._full_subject = lru_cache(2)(lambda n: load_subject(subject_path(root, n)))
             self._process = os.getpid()

@@ -49,7 +49,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn what goes wrong while reading `path` into an error that names it."""
     try:
         yield
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
+    except (OSError, KeyError, RuntimeError, ValueError, isal_zlib.error) as error:
         cause = f"is damaged ({error})" if path.exists() else "is missing"
         raise GrevyError(f"{path} {cause}. {REPAIR}") from error
 
@@ -63,6 +63,13 @@ def pack(row: np.ndarray) -> bytes:
     """One row as HDF5's standard shuffle and gzip filters would store it, several times faster."""
     planes = np.ascontiguousarray(row).reshape(-1, 1).view(np.uint8).T
     return isal_zlib.compress(np.ascontiguousarray(planes).data, 1)
+
+
+def unpack(array: h5py.Dataset, row: int) -> np.ndarray:
+    """`array[row]`, of an array that `write_packed` stored, several times faster."""
+    chunk = array.id.read_direct_chunk((row, *(0 for _ in array.shape[1:])))[1]
+    planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(array.dtype.itemsize, -1)
+    return np.stack(list(planes), axis=-1).view(array.dtype).reshape(array.shape[1:])
 
 
 def write_packed(group: h5py.Group, name: str, rows: list[bytes], shape: tuple[int, ...], dtype: str) -> h5py.Dataset:

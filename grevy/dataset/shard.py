@@ -11,13 +11,14 @@ import numpy as np
 from isal import isal_zlib
 
 from grevy.dataset.format import ANIMAL_FIELDS, CAMERA_FRAME, FLOW_STEPS, IMAGE_FIELDS, Field
-from grevy.dataset.sealed import open_file, pack, reading, write_packed, writing
+from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
 from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import CONVENTIONS
 from grevy.scene import Animal, Light, Scene
 
 _TABLES = {"images": IMAGE_FIELDS, "animals": ANIMAL_FIELDS}
+_PACKED = {name for name, field in ANIMAL_FIELDS.items() if field.packed}
 _LIGHT = [field.name for field in dataclasses.fields(Light)]
 _ANIMAL = [field.name for field in dataclasses.fields(Animal)]
 
@@ -88,7 +89,8 @@ class Shard:
         self.columns: dict[str, Any] = {}
         with reading(path):
             self._file = open_file(path)
-            self._size = self._file.attrs["image_size"].tolist()
+            self.size: list[int] = self._file.attrs["image_size"].tolist()
+            """The images' width and height."""
             for table, fields in _TABLES.items():
                 for name, field in fields.items():
                     column = self._file[table][name]
@@ -105,12 +107,12 @@ class Shard:
     def value(self, name: str, row: int) -> Any:
         """One cell, as users get it: masks as bool, uv-flow in pixels, single numbers and words as Python's own."""
         with reading(self.path):
-            cell = self.columns[name][row]
+            cell = unpack(self.columns[name], row) if name in _PACKED else self.columns[name][row]
             if name == "image" and isal_zlib.crc32(cell) != self.columns["image_crc32"][row]:
                 raise ValueError(f"image {row} fails its checksum")
         if name == "uv_flow":
             return np.stack(list(cell * np.float32(1 / FLOW_STEPS)), axis=-1)
-        if name in ANIMAL_FIELDS and ANIMAL_FIELDS[name].packed:
+        if name in _PACKED:
             return cell.view(np.bool_)
         if isinstance(cell, bytes):
             return cell.decode()
@@ -125,4 +127,4 @@ class Shard:
         K, R, t = (self.value(name, row) for name in "KRt")
         light = Light(*(self.value(f"light_{name}", row) for name in _LIGHT))
         animals = tuple(map(self.animal, self.animal_rows(row)))
-        return Scene(Camera(K, R, t, *self._size), light, animals, self.value("background_id", row))
+        return Scene(Camera(K, R, t, *self.size), light, animals, self.value("background_id", row))

@@ -7,7 +7,7 @@ import numpy as np
 
 from grevy.colour import to_linear, to_srgb
 from grevy.dataset.format import FLOW_SIZE
-from grevy.dataset.sealed import open_file, pack, reading, write_packed, writing
+from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
 from grevy.model.subject import Subject
 
 
@@ -25,5 +25,6 @@ def save_subject(path: Path, subject: Subject) -> None:
 def load_subject(path: Path, small: bool = False) -> Subject:
     """Read one, with the textures at the size of uv-flow if `small`."""
     with reading(path), open_file(path) as file:
-        textures = file["small_textures" if small else "textures"]
-        return Subject(file.attrs["kind"], file["betas"][()], file["offsets"][()], textures[()])
+        bank = file["small_textures" if small else "textures"]
+        textures = np.stack([unpack(bank, row) for row in range(len(bank))])
+        return Subject(file.attrs["kind"], file["betas"][()], file["offsets"][()], textures)

@@ -41,6 +41,17 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normalised(vertex_areas(vertices, faces))
 
 
+@njit(cache=True)
+def facing_camera(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F,) whether each face shows its outside, from (V, 2 or more) `points` that start with column and row."""
+    facing = np.empty(len(faces), np.bool_)
+    for f in range(len(faces)):
+        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        x, y = points[a, 0], points[a, 1]
+        facing[f] = (points[b, 0] - x) * (points[c, 1] - y) < (points[c, 0] - x) * (points[b, 1] - y)
+    return facing
+
+
 def directed_edges(faces: np.ndarray) -> np.ndarray:
     """(3F, 2) vertex pairs, each in its face's winding order."""
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)

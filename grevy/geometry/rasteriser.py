@@ -82,8 +82,7 @@ def _scan(points: np.ndarray, faces: np.ndarray, cull: bool, face: np.ndarray, n
                 w = np.float32(at_row + per_column * column)
                 r, k = np.uint64(row), np.uint64(column)  # unsigned indices skip Numba's wrap-around test
                 if w > nearness[r, k]:
-                    nearness[r, k] = w
-                    face[r, k] = f
+                    nearness[r, k], face[r, k] = w, f
 
 
 @njit(inline="always")
