@@ -7,10 +7,10 @@ from numba import njit
 
 from grevy.model.animal import AnimalModel
 
-FOLD = 0.16
+FOLD = 0.135
 """Where two parts join, skin closer than this in the template, as a share of its length, may crease into itself."""
 
-_PATCH_FACES = 48
+_PATCH_FACES = 24
 
 
 class Patches(NamedTuple):

@@ -9,7 +9,7 @@ from grevy.model.animal import AnimalModel, Posed
 from grevy.model.skinning import joint_transforms, skin
 from pose_priors import Footing, PosePrior
 
-TOLERANCE = 0.003
+TOLERANCE = 0.004
 """How far a support may be from the ground, as a share of the model's length."""
 
 _OUTERMOST, _PROBES = 36, 52
@@ -37,47 +37,57 @@ class Grounder:
 
     model: AnimalModel
     prior: PosePrior
-    groups: np.ndarray
+    groups: tuple[np.ndarray, ...]
+    probes: np.ndarray
     """(G, n) vertices that stand for each group while the pose is being corrected."""
-    weights: np.ndarray
+    probe_weights: np.ndarray
     """(G × n, J) their skin weights."""
     carried: np.ndarray
-    """(G × n, J) how far each follows each joint, directly or through the joint's descendants."""
+    """(V, J) how far each vertex follows each joint, directly or through the joint's descendants."""
 
     @classmethod
     def of(cls, model: AnimalModel, prior: PosePrior) -> "Grounder":
-        """Choose the probes: well spread, so that whichever way a part is turned one of them is near its bottom."""
+        """Choose the probes so that, however a part is turned, one of them is near its bottom."""
         parts = [np.unique(model.faces[model.face_parts == part]) for part in range(len(model.part_names))]
-        groups = np.array([_spread_out(model.template, members) for members in (*model.contacts, *parts)])
-        weights = model.weights[groups.ravel()]
-        carried = weights.astype(np.float64)
+        groups = (*model.contacts, *parts)
+        probes = np.array([_spread_out(model.template, members) for members in groups])
+        carried = model.weights.copy()
         for joint in range(len(model.parents) - 1, 0, -1):
             carried[:, model.parents[joint]] += carried[:, joint]
-        return cls(model, prior, groups, weights, carried)
+        return cls(model, prior, groups, probes, model.weights[probes.ravel()], carried)
 
     def settle(self, rest: Posed, pose: np.ndarray, footing: Footing) -> Settled:
         """Bend `pose` along the prior's give until the `footing`'s supports are level and nothing else is lower."""
         supports = np.array([*footing.soles, *(part in footing.parts for part in self.model.part_names)])
         tolerance = TOLERANCE * self.model.length
-        joints, probes = rest.joints.astype(np.float64), rest.vertices[self.groups.ravel()]
-        starts = np.arange(0, self.groups.size, self.groups.shape[1])
-        for step in range(_MOST_STEPS + 1):
-            transforms = joint_transforms(joints, self.model.parents, pose)
-            if footing.airborne:
-                break
-            points = skin(probes, self.weights, transforms.astype(np.float32))
-            lowest = starts + points[:, 2].reshape(self.groups.shape).argmin(axis=1)
-            heights = points[lowest, 2].astype(np.float64)
-            if heights[supports].max() - heights.min() < tolerance or step == _MOST_STEPS:
-                break
-            slopes = self._slopes(joints, transforms, points[lowest], self.carried[lowest])
-            pose = self._corrected(pose, slopes, heights, supports, tolerance)
-        vertices = skin(rest.vertices, self.model.weights, transforms.astype(np.float32))
-        bottom = float(vertices[:, 2].min())
-        sound = footing.airborne or heights[supports].max() - bottom < 2 * tolerance
-        return Settled(pose, vertices, footing.clearance - bottom, bool(sound))
+        joints, probes = rest.joints.astype(np.float64), rest.vertices[self.probes.ravel()]
+        starts = np.arange(0, self.probes.size, self.probes.shape[1])
+        # The probes serve until they are level. Then the whole mesh decides, and takes over if it disagrees.
+        # They are too coarse for a lying body, and of no use in flight.
+        whole = not any(footing.soles)
+        for steps_left in range(_MOST_STEPS, -1, -1):
+            transforms = joint_transforms(joints, self.model.parents, pose).astype(np.float32)
+            if not whole:
+                points = skin(probes, self.probe_weights, transforms)
+                rows = starts + points[:, 2].reshape(self.probes.shape).argmin(axis=1)
+                lowest, points = self.probes.ravel()[rows], points[rows]
+                whole = not steps_left or points[supports, 2].max() - points[:, 2].min() < tolerance
+            if whole:
+                vertices = skin(rest.vertices, self.model.weights, transforms)
+                heights = vertices[:, 2]
+                bottom = float(heights.min())
+                gap = max((heights[self.groups[g]].min() - bottom for g in np.flatnonzero(supports)), default=0)
+                if gap < 1.5 * tolerance or not steps_left:
+                    break
+                lowest = np.array([group[heights[group].argmin()] for group in self.groups])
+                points = vertices[lowest]
+            slopes = self._slopes(joints, transforms, points, self.carried[lowest])
+            pose = self._corrected(pose, slopes, points[:, 2], supports, tolerance)
+        return Settled(pose, vertices, footing.clearance - bottom, bool(gap < 1.5 * tolerance))
 
-    def _slopes(self, joints: np.ndarray, transforms: np.ndarray, points: np.ndarray, carried: np.ndarray) -> np.ndarray:
+    def _slopes(
+        self, joints: np.ndarray, transforms: np.ndarray, points: np.ndarray, carried: np.ndarray
+    ) -> np.ndarray:
         """(G, 3J) rates at which the (G, 3) `points` rise with each number of the pose."""
         turns = transforms[..., :3]
         arms = points[:, None] - ((turns @ joints[..., None])[..., 0] + transforms[..., 3])
@@ -111,7 +121,7 @@ class Grounder:
 
 
 def _spread_out(template: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Of the vertices `members`, the outermost in directions that point down or level, then those that fill the gaps."""
+    """Of the vertices `members`, the outermost ones, mostly downwards, and then those that fill the gaps."""
     points = template[members]
     heights, angles = np.linspace(-1, 0.3, _OUTERMOST), np.arange(_OUTERMOST) * np.pi * (3 - np.sqrt(5))
     directions = np.array([np.cos(angles), np.sin(angles), heights / np.sqrt(1.001 - heights**2)])

@@ -11,8 +11,7 @@ from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel, Posed
 from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
 
-_TRIES_PER_COMPONENT = 4
-_MOST_TRIES = 40
+_TRIES_PER_COMPONENT, _TRIES_PER_ACTIVITY, _MOST_TRIES = 2, 12, 48
 
 
 class Stance(NamedTuple):
@@ -37,16 +36,17 @@ def sample_pose(
     """Pose `rest`, from `model.shaped`, by a draw from the prior's mixture or by noise round one of its key poses.
 
     `activities` restricts the draw to those labels. A draw that cannot be grounded, or that passes through itself, is
-    drawn again within the same activity, so that the mix is the prior's. A body so odd that no draw suits it gets the
-    last one, which still has nothing below the ground.
+    drawn again, at first within the same activity so that the mix stays the prior's. A body so odd that no draw suits
+    it gets the last one, which still has nothing below the ground.
     """
     prior = pose_prior(model)
     _check_activities(prior, activities)
     grounder, patches = _tools(model)
     draw = {"prior": prior.draw, "key": prior.draw_near_key}[source]
-    component = prior.choose(rng, activities)
     for attempt in range(_MOST_TRIES):
-        if attempt and attempt % _TRIES_PER_COMPONENT == 0:
+        if attempt % _TRIES_PER_ACTIVITY == 0:
+            component = prior.choose(rng, activities)
+        elif attempt % _TRIES_PER_COMPONENT == 0:
             component = prior.choose(rng, (prior.labels[component],))
         settled = grounder.settle(rest, draw(rng, component), prior.footings[component])
         if settled.sound and not collides(patches, settled.vertices):

@@ -57,13 +57,14 @@ def _facing(yaw: np.ndarray, pitch: Values, roll: Values) -> Rotation:
 def carry_ears(skeleton: Skeleton, poses: np.ndarray, rng: np.random.Generator, pricked: float) -> None:
     """Swivel the ears, partly together. `pricked` runs from 0, out and back, to 1, both forward."""
     count = len(poses)
-    mood = rng.normal(1 - pricked, 0.25, count)
-    for side, name in zip((1, -1), EARS, strict=True):
-        back = np.clip(mood + rng.normal(0, 0.2, count), -0.1, 1.2)
-        ear = poses[:, skeleton.row(name)]
-        ear[:, X] = side * (rng.normal(-2, 5, count) - 16 * back)
-        ear[:, Y] = rng.normal(10, 7, count) - 26 * back
-        ear[:, Z] = side * (70 * back - 10)
+    mood = rng.normal(1 - pricked, 0.28, count)
+    upright = skeleton.landmarks["leftEar"] - skeleton.joints[EARS[0]]
+    for name, reflection in zip(EARS, ([1, 1, 1], [-1, 1, -1]), strict=True):
+        back = np.clip(mood + rng.normal(0, 0.2, count), -0.1, 1.15)
+        swivel = Rotation.from_rotvec(np.outer(75 * back - 10, upright / np.linalg.norm(upright)), degrees=True)
+        lean = np.stack([rng.normal(2, 4, count) - 17 * back, rng.normal(4, 7, count) - 26 * back, 0 * back], axis=-1)
+        left = (Rotation.from_rotvec(lean, degrees=True) * swivel).as_rotvec(degrees=True)
+        poses[:, skeleton.row(name)] = left * reflection
 
 
 def carry_tail(skeleton: Skeleton, poses: np.ndarray, rng: np.random.Generator, lift: Values, swish: float) -> None:
@@ -71,9 +72,9 @@ def carry_tail(skeleton: Skeleton, poses: np.ndarray, rng: np.random.Generator, 
     count = len(poses)
     rows = [skeleton.row(name) for name in TAIL]
     raised = lift * rng.uniform(0.5, 1.5, count)
-    droop = rng.uniform(0.1, 0.7, count) * raised
+    droop = rng.uniform(0.0, 0.6, count) * raised
     sideways, whip = rng.normal(0, swish, (2, count, 1))
-    poses[:, rows, Y] = -droop[:, None] * np.array([0, 0.1, 0.25, 0.25, 0.2, 0.1, 0.1])
-    poses[:, rows[0], Y] = raised - np.minimum(poses[:, skeleton.row(ROOT), Y], 0) / 2
+    poses[:, rows, Y] = np.outer(raised, [0.5, 0.3, 0.2, 0, 0, 0, 0]) - np.outer(droop, [0, 0, 0.1, 0.3, 0.3, 0.2, 0.1])
+    poses[:, rows[0], Y] -= poses[:, skeleton.row(ROOT), Y] / 2
     poses[:, rows, X] = sideways * np.array([0.25, 0.2, 0.15, 0.15, 0.1, 0.1, 0.05])
     poses[:, rows, X] += whip * np.array([-0.1, -0.05, 0.05, 0.15, 0.2, 0.15, 0.1])

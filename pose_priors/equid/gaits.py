@@ -29,6 +29,8 @@ class LegCycle(NamedTuple):
     """In swing. The stance sweeps evenly from its last value to its first."""
     fold: Curve
     curl: Curve
+    straddle: float = 0.0
+    """How far a hind leg swings out to pass the foreleg."""
 
 
 class Gait(NamedTuple):
@@ -77,9 +79,9 @@ WALK = Gait(
     forehand=(0,),
     coil=(0,),
     nod=(1, 3, 0, -3) * 2,
-    neck=(10, 50),
-    face=(68, 48),
-    tail=10,
+    neck=(12, 54),
+    face=(72, 50),
+    tail=8,
     effort=(0.7, 1.08),
 )
 TROT = Gait(
@@ -96,13 +98,14 @@ TROT = Gait(
         aim=(22, 25, 19, 9, -3, -14, -21, -23, -19),
         fold=(-8, 4, 26, 46, 52, 43, 25, 8, -2),
         curl=(10, 52, 70, 66, 60, 52, 36, 18, 14),
+        straddle=1.5,
     ),
     haunches=(-0.03, -0.045, -0.045, -0.03, -0.012) * 2,
     forehand=(-0.025,),
     coil=(0,),
     nod=(1, -1, -1.5, 0, 1.5) * 2,
     neck=(30, 58),
-    face=(52, 42),
+    face=(56, 46),
     tail=28,
 )
 CANTER = Gait(
@@ -110,7 +113,7 @@ CANTER = Gait(
     duty=0.36,
     fore=LegCycle(
         stance_hoof=(-5, -4, -8, -10, -6, 1, 12, 38),
-        aim=(27, 30, 20, 6, -10, -24, -34, -33, -22),
+        aim=(26, 28, 19, 6, -10, -24, -34, -33, -22),
         fold=(5, 42, 78, 96, 96, 80, 48, 14, 0),
         curl=(12, 55, 68, 60, 54, 48, 34, 14, 12),
     ),
@@ -119,13 +122,14 @@ CANTER = Gait(
         aim=(23, 28, 23, 11, -4, -18, -28, -31, -26),
         fold=(-8, 0, 24, 48, 58, 52, 34, 14, 2),
         curl=(12, 56, 74, 68, 62, 54, 38, 20, 18),
+        straddle=3,
     ),
     haunches=(-0.07, -0.08, -0.075, -0.065, -0.05, -0.03, 0.0, 0.02, 0.015, -0.025),
     forehand=(0.035, 0.025, -0.02, -0.04, -0.04, -0.04, -0.04, -0.06, -0.05, 0.0),
     coil=(9, 6, 2, -1, -3, -3, 0, 4, 8, 10),
     nod=(8, 8, 5, 0, -5, -8, -8, -5, 0, 5),
     neck=(28, 52),
-    face=(52, 44),
+    face=(56, 46),
     tail=42,
     effort=(0.88, 1.06),
 )
@@ -134,7 +138,7 @@ GALLOP = Gait(
     duty=0.25,
     fore=LegCycle(
         stance_hoof=(-6, -5, -9, -11, -6, 3, 16, 46),
-        aim=(32, 41, 31, 12, -10, -31, -46, -45, -24),
+        aim=(30, 35, 27, 11, -10, -30, -43, -43, -24),
         fold=(4, 38, 82, 106, 108, 90, 52, 12, 0),
         curl=(14, 62, 76, 66, 58, 50, 34, 10, 12),
     ),
@@ -143,6 +147,7 @@ GALLOP = Gait(
         aim=(27, 41, 37, 21, 1, -19, -35, -40, -29),
         fold=(-8, -6, 18, 50, 68, 64, 44, 18, 4),
         curl=(14, 62, 80, 72, 64, 56, 40, 20, 20),
+        straddle=5,
     ),
     haunches=(-0.095, -0.1, -0.095, -0.085, -0.07, -0.05, -0.03, -0.015, -0.015, -0.045),
     forehand=(0.0, -0.005, -0.02, -0.05, -0.06, -0.06, -0.06, -0.08, -0.04, -0.01),
@@ -150,7 +155,7 @@ GALLOP = Gait(
     nod=(7, 7, 4, -1, -5, -7, -6, -3, 1, 5),
     neck=(18, 42),
     face=(44, 38),
-    tail=56,
+    tail=60,
     effort=(0.9, 1.05),
 )
 
@@ -197,7 +202,9 @@ def _cuts(gait: Gait) -> np.ndarray:
     return np.concatenate([*pieces, [end]])
 
 
-def _step(cycle: LegCycle, since_landing: np.ndarray, duty: float, effort: np.ndarray, rng: np.random.Generator) -> Step:
+def _step(
+    cycle: LegCycle, since_landing: np.ndarray, duty: float, effort: np.ndarray, rng: np.random.Generator
+) -> Step:
     n = len(effort)
     planted = since_landing < duty
     stance, swing = since_landing / duty, (since_landing - duty) / (1 - duty)
@@ -209,7 +216,8 @@ def _step(cycle: LegCycle, since_landing: np.ndarray, duty: float, effort: np.nd
         fold=np.where(planted, np.interp(stance, (0.88, 1), (0, cycle.fold[0])), _along(cycle.fold, swing) * action),
         planted=planted,
         # A hoof lands nearer the midline than it stands, and swings round its neighbour.
-        splay=np.where(planted, -1.2, _along((-1.2, 1, 1, -1.2), swing)) + rng.normal(0, 0.5, n),
+        splay=np.where(planted, -1.2, _along((-1.2, 1 + cycle.straddle, 1 + cycle.straddle, -1.2), swing))
+        + rng.normal(0, 0.5, n),
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pose_priors.learning import Joints
-from pose_priors.skeleton import Skeleton, X, Y, Z, mirrored
+from pose_priors.skeleton import Skeleton, X, Y, mirrored
 
 ROOT = "pelvis"
 SPINE = ("pelvis0", "spine", "spine0", "spine1", "spine2", "spine3")
@@ -20,18 +20,18 @@ EARS = ("LEar", "REar")
 Range = tuple[float, float]
 # The limits about x, y and z, and the slack. A right-hand joint mirrors the left one.
 _LIMITS: dict[tuple[str, ...], tuple[Range, Range, Range, float]] = {
-    (ROOT,): ((-50, 50), (-30, 25), (-0.5, 0.5), 0.15),
+    (ROOT,): ((-60, 60), (-30, 25), (-0.5, 0.5), 0.15),
     SPINE[:2]: ((-10, 10), (-8, 14), (-8, 8), 0.15),
     SPINE[2:]: ((-10, 10), (-6, 9), (-8, 8), 0.15),
-    ("LLeg1",): ((-25, 28), (-45, 42), (-25, 25), 0.4),
+    ("LLeg1",): ((-25, 28), (-52, 50), (-25, 25), 0.4),
     ("LLeg2",): ((-15, 15), (-90, 25), (-20, 20), 0.4),
     ("LLeg3",): ((-25, 25), (-2, 165), (-25, 25), 0.4),
     ("LFoot",): ((-18, 18), (-38, 95), (-15, 15), 1.2),
-    ("LLegBack1",): ((-35, 35), (-75, 40), (-35, 35), 0.4),
+    ("LLegBack1",): ((-40, 40), (-75, 40), (-40, 40), 0.4),
     ("LLegBack2",): ((-15, 15), (-30, 90), (-15, 15), 0.4),
     ("LLegBack3",): ((-12, 12), (-120, 24), (-12, 12), 0.4),
     ("LFootBack",): ((-18, 18), (-38, 95), (-18, 18), 1.2),
-    ("Neck",): ((-40, 40), (-35, 95), (-70, 70), 1.0),
+    ("Neck",): ((-40, 40), (-35, 80), (-70, 70), 1.0),
     ("Head",): ((-40, 40), (-75, 35), (-45, 45), 1.0),
     ("Mouth",): ((-1.5, 1.5), (0, 8), (-2, 2), 0.2),
     ("LEar",): ((-60, 25), (-65, 45), (-35, 120), 3.0),
@@ -76,8 +76,10 @@ def _give() -> list[dict[tuple[str, int], float]]:
         {(ROOT, X): 1.5} | {(leg[0], X): -1.5 for leg in LEGS},
         {(name, X): 0.6 for name in SPINE[2:]} | {(leg[0], X): -2.4 for leg in LEGS[:2]} | {("Neck", X): -2.4},
         {(name, Y): 0.5 for name in SPINE[3:]} | {(leg[0], Y): -1.5 for leg in LEGS[:2]},
-        {("Neck", Y): 6, ("Head", Y): -4},
-        {("Head", Y): 4},
+        {("Neck", Y): 4, ("Head", Y): -4},
+        {("Head", Y): 3},
+        # A foal's neck is too short to reach the grass unless it spreads its forelegs.
+        {(LEGS[0][0], X): 4, (LEGS[0][3], X): -3, (LEGS[1][0], X): -4, (LEGS[1][3], X): 3},
         {(TAIL[0], Y): 12},
         {(TAIL[0], X): 8},
         {(name, Y): 6 for name in TAIL[1:]},
@@ -88,5 +90,5 @@ def _give() -> list[dict[tuple[str, int], float]]:
     for shoulder, elbow, carpus, _ in LEGS[:2]:
         ways += [{(shoulder, Y): 2, (elbow, Y): -2.5}, {(elbow, Y): -1.5, (carpus, Y): 3}]
     for hip, stifle, hock, fetlock in LEGS[2:]:
-        ways += [{(hip, Y): -2, (stifle, Y): 4.5, (hock, Y): -5, (fetlock, Y): 2.5}]
+        ways += [{(hip, Y): -2, (stifle, Y): 4, (hock, Y): -5.5, (fetlock, Y): 3.5}]
     return ways

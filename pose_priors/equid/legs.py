@@ -13,7 +13,7 @@ from pose_priors.skeleton import Skeleton, X, Y, Z
 
 Values = np.ndarray | float
 
-_SWING_CLEARANCE = 0.012
+_SWING_CLEARANCE = 0.022
 _FORE_FOLDS, _HIND_FOLDS = np.array([0.0, 15, 30, 50, 80, 130]), np.array([-14.0, -7, 0, 10, 25, 50, 95])
 # The loins bend far more than the rib cage does.
 _COIL = np.array([0.55, 0.3, 0.15, 0, 0, 0])
@@ -28,7 +28,7 @@ class Step(NamedTuple):
     hoof: Values = 0.0
     """On the ground, how far the heel is tipped up. In the air, how far the fetlock is curled."""
     fold: Values = 0.0
-    """Flexion of the carpus or the stifle. The ground decides it for a planted hind leg, and may add to it in swing."""
+    """Flexion of the carpus, or of stifle and hock. The ground sets it in a planted hind leg and may add to a swing."""
     planted: np.ndarray | bool = True
     splay: Values = 0.0
     """How far the leg leans outwards."""
@@ -82,13 +82,13 @@ class _Leg:
         """The (3, n) angles of the bones against the ground, and how far the fetlock is below the top joint."""
         aim = step.aim
         if self.fore:
-            # The shoulder blade gives only part of the swing, and the elbow the rest.
-            middle = 0.3 * aim - 0.72 * fold - step.crouch
+            # The shoulder blade gives only part of the swing, and the elbow the rest, most of all backwards.
+            middle = 0.22 * aim + 0.25 * np.maximum(aim, 0) - 0.58 * fold - step.crouch
             lowest = middle + fold
         else:
             # The stifle opens as the leg reaches forward. Tendons tie the hock to it, and it opens to push off.
-            middle = fold + 0.3 * aim
-            lowest = middle - 1.12 * fold + 0.1 * np.abs(aim)
+            middle = 0.8 * fold + 0.2 * aim
+            lowest = middle - 1.15 * fold + 0.12 * np.abs(aim)
         line = self.bones[0] + turned(self.bones[1], middle) + turned(self.bones[2], lowest)
         top = aim + np.degrees(np.angle(line / self.bones.sum()))
         return np.array([top, top + middle, top + lowest]), -turned(line, top).imag

@@ -10,7 +10,7 @@ from pose_priors.skeleton import Skeleton, Y
 
 _ALL_FOUR = Footing((True,) * 4)
 _MUZZLE_DOWN = Footing((True,) * 4, ("head",))
-_QUIET_TAIL = (5.0, 7.0)
+_QUIET_TAIL = (2.0, 7.0)
 _BUSY_TAIL = (26.0, 42.0)
 
 
@@ -18,13 +18,13 @@ def stand_clips(skeleton: Skeleton, n: int, rng: np.random.Generator) -> list[Cl
     """Nearly square; halted in mid-step, in two ways; and dozing with a hind hoof resting on its toe."""
     clips = []
     for fore, hind, tail, duration in (
-        (2, 4, _QUIET_TAIL, 3.0),
+        (3, 5, _QUIET_TAIL, 3.0),
         (6, -9, _QUIET_TAIL, 2.0),
         (4, 8, _BUSY_TAIL, 1.5),
     ):
         body = _standing(skeleton, n, rng, _pair(n, rng, fore) + _pair(n, rng, hind))
-        neck = rng.uniform(18, 60, n)
-        gaze = Gaze(neck, 74 - 0.5 * neck + rng.normal(0, 7, n), rng.normal(0, 14, n), rng.normal(0, 3, n))
+        neck = rng.uniform(22, 64, n)
+        gaze = Gaze(neck, 78 - 0.5 * neck + rng.normal(0, 7, n), rng.normal(0, 14, n), rng.normal(0, 3, n))
         clips.append(Clip(_finished(skeleton, body, gaze, rng, 0.65, tail), _ALL_FOUR, duration))
 
     resting = Step(rng.normal(-4, 3, n), hoof=rng.uniform(38, 62, n), splay=rng.normal(0, 1, n))
@@ -46,8 +46,8 @@ def look_clips(skeleton: Skeleton, n: int, rng: np.random.Generator) -> list[Cli
         turn = rng.uniform(*turns, n)
         steps = _pair(n, rng, -3) + _pair(n, rng, hind)
         body = _standing(skeleton, n, rng, steps, bend=np.mean(turns) * rng.uniform(0.1, 0.3, n))
-        neck = rng.uniform(34, 64, n)
-        gaze = Gaze(neck, 74 - 0.45 * neck + rng.normal(0, 6, n), turn, rng.normal(0, 4, n))
+        neck = rng.uniform(36, 68, n)
+        gaze = Gaze(neck, 78 - 0.45 * neck + rng.normal(0, 6, n), turn, rng.normal(0, 4, n))
         clips.append(Clip(_finished(skeleton, body, gaze, rng, 0.9, tail), _ALL_FOUR, duration))
     return clips
 
@@ -61,10 +61,10 @@ def graze_clips(skeleton: Skeleton, n: int, rng: np.random.Generator) -> list[Cl
         (5, -5, _QUIET_TAIL, 1.0),
         (10, -7, _BUSY_TAIL, 1.5),
     ):
-        steps = _pair(n, rng, fore, lean=5, crouch=rng.uniform(26, 36, n)) + _pair(n, rng, hind)
+        steps = _pair(n, rng, fore, lean=7, splay=2.5, crouch=rng.uniform(26, 36, n)) + _pair(n, rng, hind)
         body = _standing(skeleton, n, rng, steps, stoop=rng.uniform(12, 18, n))
-        face = rng.uniform(68, 90, n)
-        gaze = Gaze(neck_to_reach_ground(skeleton, body.neck_height, face), face, rng.normal(0, 12, n))
+        face = rng.uniform(72, 94, n)
+        gaze = Gaze(neck_to_reach_ground(skeleton, body.neck_height, face), face, rng.normal(-4, 10, n))
         body.poses[:, skeleton.row("Mouth"), Y] = rng.uniform(0, 3, n)
         clips.append(Clip(_finished(skeleton, body, gaze, rng, 0.4, tail), _MUZZLE_DOWN, duration))
     return clips
@@ -83,7 +83,9 @@ def drink_clips(skeleton: Skeleton, n: int, rng: np.random.Generator) -> list[Cl
     return clips
 
 
-def _pair(n: int, rng: np.random.Generator, stagger: float, lean: float = 0.5, splay: float = 0.0, crouch: Values = 0.0) -> list[Step]:
+def _pair(
+    n: int, rng: np.random.Generator, stagger: float, lean: float = 1.0, splay: float = 0.0, crouch: Values = 0.0
+) -> list[Step]:
     """A left and a right leg, the left about `stagger` ahead of their mean aim `lean`, and the right as far behind."""
     middle, apart, width = rng.normal(lean, 1.8, n), rng.normal(stagger, 2.6, n), rng.normal(splay, 0.8, n)
     # The heel of a leg left far behind begins to lift.
@@ -93,7 +95,9 @@ def _pair(n: int, rng: np.random.Generator, stagger: float, lean: float = 0.5, s
 
 def _standing(skeleton: Skeleton, n: int, rng: np.random.Generator, steps: list[Step], **trunk: np.ndarray) -> Body:
     spread = (np.radians(steps[2].aim) ** 2 + np.radians(steps[3].aim) ** 2) / 4
-    usual = Trunk(haunches=rng.normal(-0.002, 0.003, n) - spread, bend=rng.normal(0, 4, n), hip_roll=rng.normal(0, 1, n))
+    usual = Trunk(
+        haunches=rng.normal(-0.002, 0.003, n) - spread, bend=rng.normal(0, 4, n), hip_roll=rng.normal(0, 1, n)
+    )
     return place_body(skeleton, n, usual._replace(**trunk), steps)
 
 
