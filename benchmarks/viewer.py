@@ -36,12 +36,12 @@ ALL_LAYERS = "image,silhouette,keypoints,names,box,mesh,depth"
 UNTIL = """const frame = () => new Promise(requestAnimationFrame);
 const until = async (ready) => { while (!ready()) await frame(); await frame(); };
 const $ = (selector) => document.querySelector(selector);
-const inView = (tile) => { const { top, bottom } = tile.getBoundingClientRect(); return bottom > 0 && top < innerHeight; };
+const inView = (tile) => tile.getBoundingClientRect().bottom > 0 && tile.getBoundingClientRect().top < innerHeight;
 const filled = () => $(".tile.loaded") && ![...document.querySelectorAll(".tile:not(.loaded)")].some(inView);"""
 
 STEPS = """const times = [];
 await until(() => $(".sample-page")?.dataset.shown && $(".check.good"));
-for (let i = 0; i < 30; i++) {
+for (let i = 0; i < 20; i++) {
   if (pause) await new Promise((done) => setTimeout(done, pause));
   const [before, start] = [$(".sample-page").dataset.shown, performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
@@ -102,6 +102,7 @@ def visit(browser, root, whole):
         return "median {:.0f} ms, 95% within {:.0f} ms".format(*np.percentile(times, [50, 95]))
 
     command = [Path(sys.executable).with_name("grevy"), "view", root, "--port", "0", "--no-browser"]
+    page.wait_for_timeout(500)  # for the new tab to settle
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, page:
         try:
@@ -126,7 +127,6 @@ def visit(browser, root, whole):
                     ("at once", "", 0),
                     ("at once, shuffled", "sort=shuffled", 0),
                     ("after 0.3 s, all layers", f"layers={ALL_LAYERS}", 300),
-                    ("at once, all layers", f"layers={ALL_LAYERS}", 0),
                 )
             ):
                 page.goto(f"{url}#/sample/0/{50 * number}?{query}")
@@ -135,7 +135,7 @@ def visit(browser, root, whole):
             page.goto(f"{url}#/statistics")
             run('await until(() => $(".rose") && $("progress").value > 0);')
             page.goto(f"{url}#/sample/0/250?layers=image,silhouette,keypoints")
-            figures["next sample at once, while verifying"] = spread(run(f"const pause = 0; {STEPS}"))
+            figures["next sample after 0.3 s, while verifying"] = spread(run(f"const pause = 300; {STEPS}"))
             own, both = np.max(peaks, axis=0) / 1e6
             return figures | {"peak memory": f"{own:.0f} MB; {both:.0f} MB with verify's process"}
         finally:

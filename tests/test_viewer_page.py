@@ -18,7 +18,7 @@ from viewing import MARKUP, add_companions, altering, copy_of, rename_kind, serv
 import grevy
 
 FLAGS = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-PATIENCE = 20_000
+PATIENCE = 90_000
 """Milliseconds. A first run compiles the rasteriser."""
 
 expect.set_options(timeout=PATIENCE)

@@ -34,6 +34,12 @@ def data(port, path):
     return json.loads(ask(port, f"/api/{path}").body)
 
 
+def array(port, sample, name):
+    """Its bytes, or the reason why there are none."""
+    header, _, body = ask(port, f"/api/sample/{sample}/arrays?name={name}").body.partition(b"\n")
+    return json.loads(header)[name].get("error", body)
+
+
 def verified(port):
     ask(port, "/api/verification", "POST")
     for _ in range(2400):
@@ -52,8 +58,8 @@ def port(small):
 def test_arrays_are_the_readers(small, port):
     sample = grevy.open_dataset(small.root, extras=["depth", "parts", "vertices"])[8]
     for name in ("silhouette", "uv_flow", "uv_visible", "texture", "depth", "parts", "vertices"):
-        assert ask(port, f"/api/sample/1/2/{name}").body == sample[name].tobytes(), name
-    assert ask(port, "/api/sample/1/2/drawn").body == sample["whole_silhouette"].tobytes()
+        assert array(port, "1/2", name) == sample[name].tobytes(), name
+    assert array(port, "1/2", "drawn") == sample["whole_silhouette"].tobytes()
     record = data(port, "sample/1/2")
     assert record["number"] == 8 and record["animals"][0]["pose"] == sample["pose"].tolist()
     assert all(check["error"] <= check["limit"] for check in data(port, "sample/1/2/residuals")[0])
@@ -65,7 +71,7 @@ def test_several_animals(small, tmp_path):
     dataset = grevy.open_dataset(root)
     with served(root) as port:
         expected = np.stack([dataset.sample(1, animal)["silhouette"] for animal in (0, 1)])
-        assert ask(port, "/api/sample/0/1/silhouette").body == expected.tobytes()
+        assert array(port, "0/1", "silhouette") == expected.tobytes()
         assert [animal["subject"] for animal in data(port, "sample/0/1")["animals"]] == [0, 1]
         checks = data(port, "sample/0/1/residuals")
         assert len(checks) == 2 and all(check["error"] <= check["limit"] for own in checks for check in own)
@@ -89,7 +95,7 @@ def test_parameters_that_are_no_numbers_are_outliers(small, tmp_path):
     with served(root) as port:
         first = data(port, "page/0?sort=outliers")["rows"][0]
         assert first["key"] == [0, 1] and "not a finite number" in first["reasons"][0]
-        assert "no mesh" in data(port, "sample/0/1/vertices")["error"]
+        assert "no mesh" in array(port, "0/1", "vertices")
         for path in ("statistics", "facets", "sample/0/1", "sample/0/1/thumbnail?labels=on"):
             assert ask(port, f"/api/{path}").status == 200
 
@@ -107,12 +113,12 @@ def test_a_damaged_image_names_its_shard(small, tmp_path):
 def test_one_shard_inside_its_dataset_and_alone(small, tmp_path):
     span = grevy.open_dataset(small.root).spans[-1]
     with served(span.path(small.root)) as port:
-        assert data(port, "page/0")["total"] == span.size and ask(port, "/api/sample/2/5/depth").status == 200
+        assert data(port, "page/0")["total"] == span.size and isinstance(array(port, "2/5", "depth"), bytes)
         assert ask(port, "/api/sample/0/0").status == 404
     shutil.copy(small.root / "model.npz", tmp_path)  # beside it, but not what the user pointed at
     with served(shutil.copy(span.path(small.root), tmp_path / "renamed.h5")) as port:
         assert data(port, "page/0")["rows"][-1]["key"] == [2, 5] and not data(port, "status")["problems"]
-        assert ask(port, "/api/sample/2/5/uv_flow").status == 200
+        assert isinstance(array(port, "2/5", "uv_flow"), bytes)
         assert "outside its dataset" in data(port, "model")["error"]
         assert verified(port)["count"] == 0
 
@@ -212,7 +218,7 @@ def test_the_command_serves_on_loopback_without_blender_and_stops_cleanly(small)
     ) as process:
         try:
             port = int(re.search(r":(\d+)/", process.stdout.readline())[1])
-            assert ask(port, "/api/sample/0/0/depth").status == 200
+            assert isinstance(array(port, "0/0", "depth"), bytes)
             server = psutil.Process(process.pid)
             sockets = server.net_connections() if hasattr(server, "net_connections") else server.connections()
             assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}

@@ -17,7 +17,7 @@ from grevy.errors import GrevyError
 from grevy.viewer.distributions import facets, statistics
 from grevy.viewer.index import Index
 from grevy.viewer.outliers import THRESHOLD, outliers_of
-from grevy.viewer.overview import overview
+from grevy.viewer.overview import overview, printable
 from grevy.viewer.sample import ARRAYS, SampleView
 from grevy.viewer.selection import parse_selection, select
 from grevy.viewer.table import CATEGORIES, Table
@@ -74,14 +74,14 @@ class Api:
             sample + "/image": self._image,
             sample + "/thumbnail": self._thumbnail,
             sample + "/residuals": lambda query, *key: as_json(self._open(*key).residuals()),
-            sample + f"/({'|'.join(ARRAYS)})": self._array,
+            sample + "/arrays": self._arrays,
         }
 
     def get(self, path: str, query: Query) -> Reply:
         """Raises a `GrevyError` whose message the page shows."""
         for pattern, answer in self._routes.items():
             if match := re.fullmatch(pattern, path, re.ASCII):
-                return answer(query, *(int(part) if part.isdigit() else part for part in match.groups()))
+                return answer(query, *map(int, match.groups()))
         raise NotFound("There is no such page.")
 
     def _status(self, query: Query) -> Reply:
@@ -135,7 +135,7 @@ class Api:
     def _sample(self, query: Query, subject: int, index: int) -> Reply:
         table, span, row = self._find(subject, index)
         number = sum(other.size for other in self.index.listed if other < span) + index - span.start
-        about = {"file": self.source.shard_path(span).name, "row": index - span.start, "number": number}
+        about = {"file": printable(self.source.shard_path(span).name), "row": index - span.start, "number": number}
         return as_json(self._open(subject, index).parameters() | _row(table, row) | about)
 
     def _place(self, query: Query, subject: int, index: int) -> Reply:
@@ -155,12 +155,19 @@ class Api:
         layout, labels = self.index.table.layout, ("labels", "on") in query
         return _jpeg(self._stored(subject, index, lambda shard, row: thumbnail(shard, row, layout, labels)), 85)
 
-    def _array(self, query: Query, subject: int, index: int, name: str) -> Reply:
-        if name in ANIMAL_FIELDS:
-            array = self._stored(subject, index, lambda shard, row: self._view(shard, row).array(name))
-        else:
-            array = self._open(subject, index).array(name)
-        return Reply(array.tobytes(), "application/octet-stream")
+    def _arrays(self, query: Query, subject: int, index: int) -> Reply:
+        """A line of JSON that gives each named array's length in bytes, or why it is missing; then the arrays."""
+        view, arrays = self._open(subject, index), []
+        header: dict[str, dict[str, int | str]] = {}
+        for name in (name for name in ARRAYS if ("name", name) in query):
+            try:
+                arrays.append(view.array(name).tobytes())
+                header[name] = {"bytes": len(arrays[-1])}
+            except GrevyError as error:
+                header[name] = {"error": printable(error)}
+                if name in ANIMAL_FIELDS:
+                    self.index.report(self._find(subject, index)[1], error)
+        return Reply(b"".join([as_json(header).body, b"\n", *arrays]), "application/octet-stream")
 
     def _coat(self, query: Query, subject: int, texture: int) -> Reply:
         textures = self.source.subject(subject, small=False).textures

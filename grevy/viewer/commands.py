@@ -62,6 +62,7 @@ def view(prog: str, args: list[str]) -> None:
         raise GrevyError(f"--count cannot be {command.count}. Give 1 to {MOST_ON_A_SHEET}.")
     if command.sheet and command.sheet.suffix.lower() != ".png":
         raise GrevyError(f"Cannot write {command.sheet}: a sheet is a PNG. Give a name that ends in .png.")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the products are small, and idle BLAS threads spin
     from grevy.viewer.selection import parse_selection
 
     pairs = [(name, value) for name, _, value in (entry.partition("=") for entry in command.where)]
@@ -85,12 +86,12 @@ def info(prog: str, args: list[str]) -> None:
     import json
 
     from grevy.viewer.distributions import statistics
-    from grevy.viewer.overview import describe, overview
+    from grevy.viewer.overview import describe, overview, printable
 
     index = _open(command.dataset)
     index.update()
     facts = overview(index) | {"statistics": statistics(index.table)}
-    print(json.dumps(facts, indent=2) if command.json else "\n".join(describe(facts)))
+    print(json.dumps(facts, indent=2) if command.json else "\n".join(map(printable, describe(facts))))
     _warn_of_problems(index)
 
 
@@ -109,16 +110,22 @@ def _open(path: Path) -> "Index":
 
 
 def _warn_of_problems(index: "Index") -> None:
+    from grevy.viewer.overview import printable
+
     for problem in index.problems:
-        print(problem, file=sys.stderr)
+        print(printable(problem), file=sys.stderr)
 
 
 def _serve(index: "Index", command: View, pairs: list[tuple[str, str]]) -> None:
     import webbrowser
     from urllib.parse import urlencode
 
+    import cv2
+
     from grevy.viewer.server import ADDRESS, serving
 
+    cv2.setNumThreads(0)  # requests have threads of their own
+    sys.setswitchinterval(0.001)  # or each of them waits 5 ms for the indexer, every time that it has read or written
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serving(index, command.port) as port:
         url = f"http://{ADDRESS}:{port}/" + f"#/grid?{urlencode(pairs)}" * bool(pairs)

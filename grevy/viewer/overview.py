@@ -1,6 +1,5 @@
 """A dataset without a browser: its facts as data and as text, and a contact sheet."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,8 +28,8 @@ def overview(index: Index) -> dict[str, Any]:
     source, manifest, table = index.source, index.manifest, index.table
     written = sum(span.size for span in index.listed)
     return {
-        "name": _text(source.path.name),
-        "path": _text(source.path),
+        "name": printable(source.path.name),
+        "path": printable(source.path),
         "scope": "shard alone" if source.alone else "shard" if source.only else "dataset",
         "note": ALONE if source.alone else None,
         "samples": len(table),
@@ -43,22 +42,18 @@ def overview(index: Index) -> dict[str, Any]:
         "grevy_version": manifest and manifest.grevy_version,
         "settings": manifest and manifest.settings,
         "sources": manifest and manifest.sources,
-        "problems": [_text(problem) for problem in index.problems],
+        "problems": [printable(problem) for problem in index.problems],
     }
 
 
-def _text(name: str | Path) -> str:
-    """Without the lone surrogates that stand for undecodable bytes in a file name."""
-    return os.fsencode(name).decode(errors="replace")
+def printable(text: object) -> str:
+    """With control characters escaped, and likewise the lone surrogates of a file name that is not UTF-8."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def describe(facts: dict[str, Any]) -> Iterator[str]:
-    """Lines of text for an `overview` with its `statistics`. Control characters in names are escaped."""
-    for line in _lines(facts, facts["statistics"]):
-        yield "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-
-
-def _lines(facts: dict[str, Any], statistics: dict[str, Any]) -> Iterator[str]:
+    """Lines of text for an `overview` with its `statistics`."""
+    statistics = facts["statistics"]
     yield facts["path"]
     planned = f" of {facts['planned']:,} planned" * (facts["samples"] != facts["planned"])
     yield f"{'Samples':20}{facts['samples']:,}{planned}"

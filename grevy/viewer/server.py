@@ -18,6 +18,7 @@ from isal import igzip
 from grevy.errors import GrevyError
 from grevy.viewer.api import Api, NotFound, Reply, as_json
 from grevy.viewer.index import Index
+from grevy.viewer.overview import printable
 
 ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 8642
@@ -101,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         return True
 
     def _fail(self, status: HTTPStatus, error: object) -> None:
-        self._send(status, as_json({"error": str(error).encode(errors="replace").decode()}))
+        self._send(status, as_json({"error": printable(error)}))
 
     def _send(self, status: HTTPStatus, reply: Reply) -> None:
         body, headers = reply.body, _HEADERS | {"Content-Type": reply.type}

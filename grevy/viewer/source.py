@@ -21,8 +21,8 @@ from grevy.model.subject import Subject
 Stamp = tuple[int, int, int]
 """A file's inode, size and modification time. It changes when the file is rebuilt."""
 
-OPEN_SHARDS = 24
-"""HDF5 keeps a few megabytes for each open file."""
+OPEN_SHARDS = 4
+"""HDF5 keeps up to about 8 MB for each open file."""
 
 
 class Source:

@@ -13,6 +13,7 @@ from grevy.dataset.format import MANIFEST, MODEL, subject_path
 from grevy.dataset.reader import open_dataset
 from grevy.dataset.sealed import is_intact
 from grevy.errors import GrevyError
+from grevy.viewer.overview import printable
 from grevy.viewer.source import Source
 
 KEPT_FINDINGS = 200
@@ -73,13 +74,12 @@ class Verification:
 
     def _follow(self) -> None:
         command = [sys.executable, "-P", "-m", __name__, str(self._source.path)]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         with self._lock:
             if self._closed:
                 return
             # In a session of its own, so that Ctrl-C reaches only the server, which then ends it.
             self._process = process = subprocess.Popen(
-                command, stdout=subprocess.PIPE, text=True, env=environment, start_new_session=True
+                command, stdout=subprocess.PIPE, text=True, start_new_session=True
             )
         with process:
             for line in process.stdout or ():
@@ -93,7 +93,10 @@ class Verification:
             return
         self.state["count"] += 1
         if self.state["count"] <= KEPT_FINDINGS:
-            self.state["findings"] = [*self.state["findings"], {"text": news["finding"], "sample": news.get("sample")}]
+            self.state["findings"] = [
+                *self.state["findings"],
+                {"text": printable(news["finding"]), "sample": news.get("sample")},
+            ]
 
 
 def _state(stage: str) -> dict[str, Any]:

@@ -124,9 +124,9 @@ export function gridPage() {
         if (seen !== dataset.version) refresh();
       } else {
         selection = route.selection;
-        grid.reveal(0);
         returning = memory.position !== null;
         source.select(selection);
+        grid.reveal(0);
         loadFacets();
       }
       const sort = selection.get("sort") ?? "dataset";

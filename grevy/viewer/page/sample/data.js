@@ -11,13 +11,24 @@ let model = null;
 /** Whether a piece can be had. A shard outside its dataset has no mesh. */
 export const available = (name) => dataset.scope !== "shard alone" || !NEED_DATASET.includes(name);
 
-async function fetchPiece(path, name) {
-  if (name === "model") return (model ??= await json("model"));
-  if (name === "record") return json(path);
-  if (name === "residuals") return json(`${path}/residuals`);
-  const response = await request(`${path}/${name}`);
-  if (name === "image") return createImageBitmap(await response.blob());
-  return new (FLOATS.includes(name) ? Float32Array : Uint8Array)(await response.arrayBuffer());
+const SINGLES = {
+  model: async () => (model ??= await json("model")),
+  record: json,
+  residuals: (path) => json(`${path}/residuals`),
+  image: async (path) => createImageBitmap(await (await request(`${path}/image`)).blob()),
+};
+
+/** Arrays come in one response: a line of JSON with each one's length or error, and then their bytes. */
+async function fetchArrays(path, names) {
+  const response = await request(`${path}/arrays?${names.map((name) => `name=${name}`).join("&")}`);
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  let end = bytes.indexOf(10) + 1;
+  const arrays = {};
+  for (const [name, entry] of Object.entries(JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))))) {
+    const own = bytes.buffer.slice(end, (end += entry.bytes ?? 0));
+    arrays[name] = entry.error ? new Error(entry.error) : new (FLOATS.includes(name) ? Float32Array : Uint8Array)(own);
+  }
+  return arrays;
 }
 
 /** Each piece becomes a property of its name. One that fails leaves its message in `errors`. */
@@ -31,12 +42,15 @@ class Sample {
   }
 
   load(names) {
-    const start = (name) =>
-      fetchPiece(samplePath(this.key), name).then(
-        (piece) => (this[name] = piece),
-        (error) => (this.errors[name] = error.message),
-      );
-    return Promise.all(names.filter(available).map((name) => (this.#loads[name] ??= start(name))));
+    const [path, wanted] = [samplePath(this.key), [...new Set(names)].filter(available)];
+    const lacking = wanted.filter((name) => !this.#loads[name] && !SINGLES[name]);
+    const arrays = lacking.length > 0 && fetchArrays(path, lacking);
+    const start = async (name) => {
+      const piece = await (SINGLES[name]?.(path) ?? arrays.then((all) => all[name])).catch((error) => error);
+      if (piece instanceof Error) this.errors[name] = piece.message;
+      else this[name] = piece;
+    };
+    return Promise.all(wanted.map((name) => (this.#loads[name] ??= start(name))));
   }
 
   has(names) {

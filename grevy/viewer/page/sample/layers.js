@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { number } from "../format.js";
 import { dataset } from "../server.js";
 import { boneColour, cellColour, CELLS, css, depthColour, OUTLINE, partColour, SIDES, WRONG } from "./colours.js";
-import { bitmap, outline, texelsByCell, wireframe } from "./maps.js";
+import { difference, outline, painted, texelsByCell, wireframe } from "./maps.js";
 
 const size = () => dataset.layout.image_size;
 const swatch = (rgb, text, kind = "") => h("span", {}, h(`i.swatch${kind}`, { style: { color: css(rgb) } }), text);
@@ -25,55 +25,53 @@ function stroke({ context, px }, path, colour, width, dashed = false) {
 
 function depthRange(sample) {
   return sample.derived("depth range", () => {
-    let [near, far] = [Infinity, 0];
-    for (const z of sample.depth) if (z > 0) [near, far] = [Math.min(near, z), Math.max(far, z)];
+    const { depth } = sample;
+    let near = Infinity;
+    let far = 0;
+    for (let i = 0; i < depth.length; i++) {
+      if (depth[i] > 0 && depth[i] < near) near = depth[i];
+      if (depth[i] > far) far = depth[i];
+    }
     return [near, far];
   });
 }
 
 function depthPicture(sample) {
-  const [near, far] = depthRange(sample);
-  const ramp = Array.from({ length: 256 }, (_, step) => depthColour(step / 255));
-  return bitmap(
-    size(),
-    (i) => sample.depth[i] > 0 && ramp[Math.round((255 * (sample.depth[i] - near)) / (far - near))],
-  );
+  const [{ depth }, [near, far]] = [sample, depthRange(sample)];
+  const steps = new Uint8Array(depth.length);
+  for (let i = 0; i < depth.length; i++) if (depth[i] > 0) steps[i] = 1.5 + (254 * (depth[i] - near)) / (far - near);
+  const ramp = Array.from({ length: 255 }, (_, step) => depthColour(step / 254));
+  return painted(size(), steps, ramp);
 }
 
 function drawSilhouette(pen, sample, animal) {
   const [seen, whole] = [sample.of("silhouette", animal), sample.of("whole_silhouette", animal)];
   const made = sample.derived(`silhouette ${animal}`, () => ({
     edge: outline(seen, size()),
-    wholeEdge: whole.some((value, i) => value !== seen[i]) && outline(whole, size()),
+    wholeEdge: difference(seen, whole) && outline(whole, size()),
   }));
   // Over an image or a map it is only an outline, so that their colours stay true.
-  if (pen.bare)
-    cover(
-      pen,
-      sample.derived(`mask ${animal}`, () => bitmap(size(), (i) => seen[i] && OUTLINE)),
-      0.5,
-    );
+  const fill = pen.bare && sample.derived(`mask ${animal}`, () => painted(size(), seen, [OUTLINE]));
+  if (fill) cover(pen, fill, 0.5);
   if (made.wholeEdge) stroke(pen, made.wholeEdge, "#fff", 1);
-  stroke(pen, made.edge, css(OUTLINE), 1.5);
+  stroke(pen, made.edge, css(OUTLINE), pen.px > 0.4 ? 1 : 2);
 }
 
-const strays = (sample) =>
-  sample.derived("strays", () => sample.drawn.some((value, i) => value !== sample.whole_silhouette[i]));
+/** The pixels at which the re-posed mesh and the stored silhouette disagree, as a picture; or false. */
+function strays(sample, animal) {
+  return sample.derived(`strays ${animal}`, () => {
+    const mask = difference(sample.of("drawn", animal), sample.of("whole_silhouette", animal));
+    return mask && painted(size(), mask, [WRONG]);
+  });
+}
 
 function drawMesh(pen, sample, animal) {
-  const [drawn, stored] = [sample.of("drawn", animal), sample.of("whole_silhouette", animal)];
-  const made = sample.derived(`mesh ${animal}`, () => ({
-    wire: wireframe(
-      sample.of("vertices", animal),
-      sample.model.faces,
-      sample.of("seen_faces", animal),
-      sample.record.K,
-    ),
-    stray: strays(sample) && bitmap(size(), (i) => drawn[i] !== stored[i] && WRONG),
-  }));
+  const wire = sample.derived(`mesh ${animal}`, () =>
+    wireframe(sample.of("vertices", animal), sample.model.faces, sample.of("seen_faces", animal), sample.record.K),
+  );
   // No wider than a device pixel, which canvases draw many times faster.
-  stroke(pen, made.wire, css([70, 225, 255], pen.px > 0.4 ? 0.6 : 0.9), 1 / devicePixelRatio);
-  if (made.stray) cover(pen, made.stray);
+  stroke(pen, wire, css([70, 225, 255], pen.px > 0.4 ? 0.6 : 0.9), 1 / devicePixelRatio);
+  if (strays(sample, animal)) cover(pen, strays(sample, animal));
 }
 
 function drawFlow({ context }, sample, animal, { box }) {
@@ -171,7 +169,8 @@ export const LAYERS = {
     level: 3,
     needs: ["model", "vertices", "seen_faces", "drawn", "whole_silhouette"],
     draw: eachAnimal(drawMesh),
-    legend: (sample) => strays(sample) && swatch(WRONG, "mesh and stored silhouette differ"),
+    legend: (sample) =>
+      sample.record.animals.some((_, a) => strays(sample, a)) && swatch(WRONG, "mesh and stored silhouette differ"),
   },
   depth: {
     label: "Depth",
@@ -195,12 +194,9 @@ export const LAYERS = {
     level: 1,
     needs: ["model", "parts"],
     draw(pen, sample) {
-      const colours = [false, ...sample.model.parts.map((_, part) => partColour(part))];
-      cover(
-        pen,
-        sample.derived("parts", () => bitmap(size(), (i) => colours[sample.parts[i]])),
-        0.85,
-      );
+      const colours = sample.model.parts.map((_, part) => partColour(part));
+      const picture = sample.derived("parts", () => painted(size(), sample.parts, colours));
+      cover(pen, picture, 0.85);
     },
     legend: (sample) => sample.model.parts.map((name, part) => swatch(partColour(part), name.replaceAll("_", " "))),
   },

@@ -1,22 +1,34 @@
 // Per-pixel and per-vertex data turned into things that a canvas draws.
 // Coordinates are the dataset's: pixel (x, y) is the square from x - 0.5 to x + 0.5.
 
+import { clamp } from "../dom.js";
 import { dataset } from "../server.js";
 import { CELLS } from "./colours.js";
 
-/** A canvas whose pixel `i` has the colour `colourAt(i)`, or is clear where that is false. */
-export function bitmap([width, height], colourAt) {
+/** A colour as one opaque pixel of a `bitmap`. */
+export const packed = (red, green, blue) => (255 << 24) | (blue << 16) | (green << 8) | red;
+
+/** A picture, clear at first, whose pixels `fill` sets to `packed` colours. */
+export function bitmap([width, height], fill) {
   const pixels = new ImageData(width, height);
-  const data = pixels.data;
-  for (let i = 0; i < width * height; i++) {
-    const colour = colourAt(i);
-    if (!colour) continue;
-    for (let k = 0; k < 3; k++) data[4 * i + k] = colour[k];
-    data[4 * i + 3] = 255;
-  }
-  const canvas = Object.assign(document.createElement("canvas"), { width, height });
+  fill(new Int32Array(pixels.data.buffer));
+  const canvas = new OffscreenCanvas(width, height);
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
+}
+
+/** A picture of a map of small numbers. 0 is clear, and 1 is the first of the `colours`. */
+export function painted(size, map, colours) {
+  const palette = Int32Array.from([0, ...colours.map((rgb) => packed(...rgb))]);
+  return bitmap(size, (pixels) => {
+    for (let i = 0; i < map.length; i++) pixels[i] = palette[map[i]];
+  });
+}
+
+/** The mask of where two masks differ, or false if nowhere. */
+export function difference(a, b) {
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return a.map((value, k) => value ^ b[k]);
+  return false;
 }
 
 /** The image's RGBA bytes. */
@@ -32,17 +44,27 @@ export function pixelsOf(sample) {
 /** The edges between a mask's pixels and the rest. */
 export function outline(mask, [width, height]) {
   const path = new Path2D();
-  const edge = (x, y, across, down) => {
-    path.moveTo(x - 0.5, y - 0.5);
-    path.lineTo(x - 0.5 + across, y - 0.5 + down);
-  };
-  for (let i = mask.indexOf(1); i >= 0; i = mask.indexOf(1, i + 1)) {
-    const x = i % width;
-    const y = (i - x) / width;
-    if (x === 0 || !mask[i - 1]) edge(x, y, 0, 1);
-    if (x === width - 1 || !mask[i + 1]) edge(x + 1, y, 0, 1);
-    if (y === 0 || !mask[i - width]) edge(x, y, 1, 0);
-    if (y === height - 1 || !mask[i + width]) edge(x, y + 1, 1, 0);
+  const first = Math.floor(mask.indexOf(1) / width);
+  const last = Math.floor(mask.lastIndexOf(1) / width);
+  const at = (x, y) => (x >= 0 && x < width && y >= 0 && y < height ? mask[y * width + x] : 0);
+  // Edges in a line are joined into one, which is much quicker to draw.
+  const began = new Int32Array(width + 1).fill(-1);
+  for (let y = Math.max(first, 0); y <= last + 1; y++) {
+    for (let x = 0, from = -1; x <= width; x++) {
+      const here = at(x, y);
+      if (here !== at(x, y - 1)) from = from < 0 ? x : from;
+      else if (from >= 0) {
+        path.moveTo(from - 0.5, y - 0.5);
+        path.lineTo(x - 0.5, y - 0.5);
+        from = -1;
+      }
+      if (here !== at(x - 1, y)) began[x] = began[x] < 0 ? y : began[x];
+      else if (began[x] >= 0) {
+        path.moveTo(x - 0.5, began[x] - 0.5);
+        path.lineTo(x - 0.5, y - 0.5);
+        began[x] = -1;
+      }
+    }
   }
   return path;
 }
@@ -92,16 +114,17 @@ export function nearestTexel(flow, visible, [x, y], reach) {
   return best;
 }
 
-/** The colour between pixel centres. */
-export function bilinear(pixels, [width, height], x, y) {
-  const [left, top] = [Math.floor(x), Math.floor(y)];
-  const colour = [0, 0, 0];
+/** The `packed` colour between pixel centres. */
+export function bilinear(pixels, width, height, x, y) {
+  let [red, green, blue] = [0.5, 0.5, 0.5];
   for (let corner = 0; corner < 4; corner++) {
-    const column = left + (corner & 1);
-    const row = top + (corner >> 1);
+    const column = Math.floor(x) + (corner & 1);
+    const row = Math.floor(y) + (corner >> 1);
     const weight = (1 - Math.abs(x - column)) * (1 - Math.abs(y - row));
-    const at = 4 * (Math.min(Math.max(row, 0), height - 1) * width + Math.min(Math.max(column, 0), width - 1));
-    for (let k = 0; k < 3; k++) colour[k] += weight * pixels[at + k];
+    const at = 4 * (clamp(row, 0, height - 1) * width + clamp(column, 0, width - 1));
+    red += weight * pixels[at];
+    green += weight * pixels[at + 1];
+    blue += weight * pixels[at + 2];
   }
-  return colour;
+  return packed(red, green, blue);
 }

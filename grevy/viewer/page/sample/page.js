@@ -10,7 +10,7 @@ import { LAYERS } from "./layers.js";
 import { orbit, ORBIT_NEEDS } from "./orbit.js";
 import { readout } from "./readout.js";
 import { stage } from "./stage.js";
-import { TEXTURE_NEEDS, textures } from "./textures.js";
+import { TEXTURE_NEEDS, texturePictures, textures } from "./textures.js";
 
 const DEFAULT_LAYERS = "image,silhouette,keypoints";
 
@@ -31,8 +31,13 @@ export function samplePage() {
   const href = (changes = {}, key = state.key) =>
     link(samplePath(key), state.selection, { ...state.options, zoom: zoomText, ...changes });
   const active = () => (state.solid ? solid : flat);
-  const drawable = () =>
-    state.layers.map((name) => LAYERS[name]).filter((layer) => sample?.has(["record", ...layer.needs]));
+  const drawable = (which = sample) =>
+    state.layers.map((name) => LAYERS[name]).filter((layer) => which?.has(["record", ...layer.needs]));
+
+  function paint(pen, which = sample) {
+    const layers = drawable(which).sort((a, b) => a.level - b.level);
+    for (const layer of layers) layer.draw({ ...pen, bare: layers[0].level > 1 }, which);
+  }
 
   function go(changes, key) {
     history.replaceState(null, "", href(changes, key));
@@ -62,10 +67,7 @@ export function samplePage() {
     share: () => new URL(href(), location).href,
   });
   const flat = stage({
-    paint(pen) {
-      const layers = drawable().sort((a, b) => a.level - b.level);
-      for (const layer of layers) layer.draw({ ...pen, bare: layers[0].level > 1 }, sample);
-    },
+    paint,
     hover(point, scale) {
       const found = point && sample?.record ? readout(sample, animal, point, scale) : { words: [], texel: null };
       put(under, ...found.words.map((word) => h("span", {}, word)));
@@ -105,7 +107,16 @@ export function samplePage() {
     }, REST);
   }
 
-  const prefetch = () => place?.after[0] && sampleAt(place.after[0]).load(state.needs);
+  /** Fetch the next sample, and draw it once where nobody sees it, so that all that it derives is at hand. */
+  async function prefetch() {
+    const [asked, next] = [state, place?.after[0] && sampleAt(place.after[0])];
+    await next?.load(state.needs);
+    if (asked !== state || !next?.record || state.solid) return;
+    next.derived(`rehearsal ${state.layers}`, () => {
+      paint({ context: new OffscreenCanvas(1, 1).getContext("2d"), px: 1 }, next);
+      return texturePictures(next, 0);
+    });
+  }
 
   const load = coalesced(async () => {
     const [asked, wanted] = [state, sampleAt(state.key)];
@@ -115,7 +126,7 @@ export function samplePage() {
     clearTimeout(checkTimer);
     present(wanted);
     element.dataset.shown = asked.key.join("/");
-    if (asked === state) setTimeout(prefetch);
+    if (asked === state) requestAnimationFrame(() => setTimeout(prefetch));
   });
 
   const locate = coalesced(async () => {

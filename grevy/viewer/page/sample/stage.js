@@ -36,8 +36,8 @@ export function stage({ paint, hover, moved }) {
   }
 
   function drawMarks() {
-    const pen = penFor(marks);
-    if (marker) drawMarker(pen, marker);
+    marks.style.visibility = marker ? "visible" : "hidden";
+    if (marker) drawMarker(penFor(marks), marker);
   }
 
   function draw() {

@@ -4,10 +4,32 @@ import { clamp, h, put } from "../dom.js";
 import { number } from "../format.js";
 import { dataset } from "../server.js";
 import { available } from "./data.js";
-import { bilinear, bitmap, pixelsOf } from "./maps.js";
+import { bilinear, bitmap, packed, pixelsOf } from "./maps.js";
 
-export const TEXTURE_NEEDS = ["texture", "uv_flow", "uv_visible"];
+const FLOW = ["uv_flow", "uv_visible"];
+export const TEXTURE_NEEDS = ["texture", ...FLOW];
 const HINT = "Point at a texel to find its pixel, or at a pixel to find its texel.";
+
+/** An animal's stored and recovered texture. Either is false if what it takes is missing. */
+export function texturePictures(sample, animal) {
+  const size = dataset.layout.flow_size;
+  const picture = (name, fill) => sample.derived(`${name} ${animal}`, () => bitmap([size, size], fill));
+  const stored = (texels) => {
+    const rgb = sample.of("texture", animal);
+    for (let t = 0; t < texels.length; t++) texels[t] = packed(rgb[3 * t], rgb[3 * t + 1], rgb[3 * t + 2]);
+  };
+  const recovered = (texels) => {
+    const [flow, visible] = FLOW.map((name) => sample.of(name, animal));
+    const [pixels, { width, height }] = [pixelsOf(sample), sample.image];
+    for (let t = 0; t < texels.length; t++) {
+      if (visible[t]) texels[t] = bilinear(pixels, width, height, flow[2 * t], flow[2 * t + 1]);
+    }
+  };
+  return [
+    sample.has(["texture"]) && picture("stored", stored),
+    sample.has([...FLOW, "image"]) && picture("recovered", recovered),
+  ];
+}
 
 /** `mark` is given the pixel of the texel under the pointer, or null. */
 export function textures(mark) {
@@ -41,27 +63,13 @@ export function textures(mark) {
     return pixel;
   }
 
-  function recovered(sample, { flow, visible }) {
-    const [pixels, shape] = [pixelsOf(sample), dataset.layout.image_size];
-    return bitmap([size, size], (t) => visible[t] && bilinear(pixels, shape, flow[2 * t], flow[2 * t + 1]));
-  }
-
   function show(sample, animal) {
-    const contexts = panes.map(({ canvas }) => canvas.getContext("2d"));
-    for (const context of contexts) context.reset();
-    shown = null;
-    if (sample.has(["texture"])) {
-      const rgb = sample.of("texture", animal);
-      contexts[0].drawImage(
-        bitmap([size, size], (t) => [rgb[3 * t], rgb[3 * t + 1], rgb[3 * t + 2]]),
-        0,
-        0,
-      );
-    }
-    if (sample.has(["uv_flow", "uv_visible", "image"])) {
-      shown = { flow: sample.of("uv_flow", animal), visible: sample.of("uv_visible", animal) };
-      contexts[1].drawImage(recovered(sample, shown), 0, 0);
-    }
+    texturePictures(sample, animal).forEach((picture, i) => {
+      const context = panes[i].canvas.getContext("2d");
+      context.reset();
+      if (picture) context.drawImage(picture, 0, 0);
+    });
+    shown = sample.has(FLOW) ? { flow: sample.of("uv_flow", animal), visible: sample.of("uv_visible", animal) } : null;
     mark(highlight(null));
   }
 
