@@ -4,7 +4,7 @@ The browser is open before the command starts, with an empty cache and a window 
 the command's start until every thumbnail in the window is loaded and a frame is drawn. "Next sample" runs from a press
 of the right arrow until the frame after the new sample is drawn, with the default layers or with all that can show at
 once. The page fetches one sample ahead, so presses come both after a pause and at once. Memory is the peak of the
-server's resident set, with that of the `verify` process that the statistics page starts.
+server's resident set, alone and with the unshared memory of the `verify` process that the statistics page starts.
 
 The larger dataset is made of hard links to the same shard and subject files, under further subject numbers. It is
 put beside the dataset for the time of the run. The files are in the system's cache.
@@ -85,8 +85,8 @@ def watch_memory(pid, peaks):
     try:
         while True:
             own = server.memory_info().rss
-            peaks.append((own, own + sum(child.memory_info().rss for child in server.children())))
-            time.sleep(0.05)
+            peaks.append((own, own + sum(child.memory_full_info().uss for child in server.children())))
+            time.sleep(0.2)
     except psutil.Error:
         return
 

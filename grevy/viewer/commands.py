@@ -1,7 +1,6 @@
 """The viewer's commands."""
 
 import os
-import signal
 import sys
 import threading
 import time
@@ -120,13 +119,10 @@ def _serve(index: "Index", command: View, pairs: list[tuple[str, str]]) -> None:
     import webbrowser
     from urllib.parse import urlencode
 
-    import cv2
-
+    from grevy.viewer.process import prepare_process
     from grevy.viewer.server import ADDRESS, serving
 
-    cv2.setNumThreads(0)  # requests have threads of their own
-    sys.setswitchinterval(0.001)  # or each of them waits 5 ms for the indexer, every time that it has read or written
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prepare_process()
     with suppress(KeyboardInterrupt), serving(index, command.port) as port:
         url = f"http://{ADDRESS}:{port}/" + f"#/grid?{urlencode(pairs)}" * bool(pairs)
         print(f"Viewing {command.dataset} at {url}", flush=True)
