@@ -21,7 +21,7 @@ CASES = {
     "coco --keypoints ap10k": None,
     "yolo": None,
     "yolo --keypoints ap10k": None,
-    "smalst": 500,
+    "smalst": 400,
     "glb": 200,
     "obj": 200,
 }

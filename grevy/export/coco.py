@@ -36,7 +36,7 @@ def coco_keypoints(keypoints: np.ndarray, width: int, height: int, seen_only: bo
 
 def _write(item: Item) -> Record:
     animals = item.animals("subject", "box", "keypoints", "silhouette")
-    height, width = animals[0]["silhouette"].shape
+    width, height = item.size
     image = {"id": item.number + 1, "file_name": item.copy_image("images"), "width": width, "height": height}
     annotations = []
     for animal in (animal for animal in animals if animal["box"][2] > 0):

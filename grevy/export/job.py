@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
@@ -140,7 +141,8 @@ def _tasks(spans: list[Span], chosen: np.ndarray, batch: int) -> Iterator[_Task]
 
 def _records(order: _Order, tasks: list[_Task], jobs: int, show: Callable[[int], None]) -> Generator[Any, None, None]:
     """Write the samples, and give their records in order. Closing this stops the workers."""
-    results = Parallel(jobs, return_as="generator", batch_size=1)(delayed(_run)(order, task) for task in tasks)
+    pool = Parallel(jobs, return_as="generator", batch_size=1, initializer=_start_worker)
+    results = pool(delayed(_run)(order, task) for task in tasks)
     done = 0
     try:
         for records in results:
@@ -151,6 +153,10 @@ def _records(order: _Order, tasks: list[_Task], jobs: int, show: Callable[[int],
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib would list the tasks that it cancels
             results.close()
+
+
+def _start_worker() -> None:
+    cv2.setNumThreads(1)
 
 
 def _run(order: _Order, task: _Task) -> list[Any]:

@@ -33,6 +33,11 @@ class Item:
         return split_of(self.dataset.spans[0].subject)
 
     @property
+    def size(self) -> list[int]:
+        """The image's width and height."""
+        return self.dataset.locate(self.row)[0].size
+
+    @property
     def stem(self) -> str:
         """The name of its files: subject and index."""
         span = self.dataset.spans[0]

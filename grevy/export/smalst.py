@@ -37,7 +37,7 @@ def _write(item: Item) -> None:
     silhouette, visible = sample["silhouette"], sample["uv_visible"][..., None]
     if not silhouette.any():  # the loader fails on an empty mask
         return
-    height, width = silhouette.shape
+    width, height = item.size
     shared = f"{sample['subject']:06}_{sample['texture_id']}.png"
     annotation = {
         "keypoints": sample["keypoints"] + np.array([KEYPOINT_SHIFT, KEYPOINT_SHIFT, 0]),

@@ -3,21 +3,22 @@
 import json
 from collections.abc import Iterable
 
+import numpy as np
+
 from grevy.export.coco import coco_keypoints
 from grevy.export.plan import Format, Item, Whole
 
 
 def _write(item: Item) -> None:
     item.copy_image("images", item.split)
-    camera = item.dataset.scene(item.row).camera
-    size, lines = (camera.width, camera.height), []
+    (width, height), lines = item.size, []
     for animal in item.animals("box", "keypoints"):
         corner, extent = animal["box"].reshape(2, 2)
         if extent.all():
-            points = coco_keypoints(animal["keypoints"], *size, item.seen_only)
+            points = coco_keypoints(animal["keypoints"], width, height, item.seen_only)
             # Here 0 and 1 are the image's edges, for keypoints too: Ultralytics mirrors x to width - x.
-            points[:, :2] = (points[:, :2] + 0.5) / size * (points[:, 2:] > 0)
-            box = (f"{value:.6f}" for value in (*(corner + extent / 2) / size, *extent / size))
+            points[:, :2] = (points[:, :2] + 0.5) / (width, height) * (points[:, 2:] > 0)
+            box = (f"{value:.6f}" for value in (np.array([corner + extent / 2, extent]) / (width, height)).flat)
             lines.append(" ".join(["0", *box, *(f"{x:.6f} {y:.6f} {flag:.0f}" for x, y, flag in points.tolist())]))
     item.save("".join(f"{line}\n" for line in lines).encode(), "labels", item.split, f"{item.stem}.txt")
 
