@@ -1,6 +1,6 @@
 """Export speed, size and memory. Each is timed as the whole command, from its start to its exit.
 
-The dataset should be in the file cache, so run this twice. Files go to the temporary folder and are deleted.
+Files go to the temporary folder and are deleted. Reading and writing them counts, so the disk bears on the result.
 """
 
 import argparse
