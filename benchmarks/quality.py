@@ -13,6 +13,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from scenes import machine, maker, parser
 
+from blender_scenes.session import require_blender
 from generator.options import Options
 from generator.render.ground import ShadedGround
 from generator.render.raster import Raster
@@ -35,6 +36,7 @@ def regions(frame, light):
 
 def compare(options, number, paths):
     """One scene's images, the signed errors of each renderer in each region, and the IoU of Cycles' alpha."""
+    require_blender()
     from blender_scenes.studio import Studio
     from generator.render.cycles import Cycles
     from generator.render.hybrid import Hybrid

@@ -20,6 +20,7 @@ import psutil
 from joblib import Parallel, cpu_count, delayed
 from scenes import machine, maker, parser
 
+from blender_scenes.session import require_blender
 from generator.maker import encode_image
 from generator.options import Options
 from generator.worker import start_worker
@@ -32,6 +33,7 @@ SETTLED = 500
 
 def baseline_loop(options, numbers, each):
     """Seconds an image, in one process, over the first `each` scenes of the subjects `numbers`."""
+    require_blender()
     from generator.render.cycles import Cycles
 
     renderer = Cycles(maker(options, numbers[0]).model, BASELINE_PATHS, gpu=False)

@@ -6,9 +6,11 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
+
+import psutil
 
 from grevy.errors import GrevyError
 
@@ -17,9 +19,9 @@ SYSTEM_PACKAGES = "libx11-6 libxi6 libxrender1 libxfixes3 libxkbcommon0 libsm6 l
 
 
 def require_blender(otherwise: str = "") -> None:
-    """Import bpy, or say what to install. `otherwise` is a sentence on how to do without it."""
+    """Import bpy for use on one thread, or say what to install. `otherwise` is a sentence on how to do without it."""
     try:
-        with quiet():
+        with quiet(), _on_one_core():
             import bpy  # noqa: F401
     except ModuleNotFoundError as error:
         raise GrevyError(
@@ -34,6 +36,23 @@ def require_blender(otherwise: str = "") -> None:
             f"Blender's Python module cannot start: {cause}. On Debian or Ubuntu, run "
             f"`sudo apt-get install {SYSTEM_PACKAGES}`. {otherwise}".strip()
         ) from error
+
+
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    """Blender sizes its thread pool by the cores that it may use when it starts. With more than one, a second thread
+    spins all through a one-thread render."""
+    if sys.platform != "linux":
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[os.getpid() % len(cores)]})
+    try:
+        yield
+    finally:
+        for thread in psutil.Process().threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
 
 
 def leave(status: int) -> NoReturn:

@@ -23,6 +23,7 @@ EDGE = 0.01
 
 OVERCAST_SHARE = 0.25
 SUN_BEHIND_CAMERA_SHARE = 0.5
+MAX_EXPOSURE = 1.6
 
 
 class Stream(IntEnum):
@@ -97,7 +98,7 @@ def into_camera_frame(
 
 
 def draw_light(rng: np.random.Generator, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The direction, sun and sky of a `Light`, exposed so that a white coat in the sun is near the image's white."""
+    """The direction, sun and sky of a `Light`, exposed so that a white coat is near the image's white."""
     x, y, _ = camera.position
     behind = rng.random() < SUN_BEHIND_CAMERA_SHARE  # as photographers like it
     azimuth = math.atan2(y, x) + (rng.normal(0, 0.9) if behind else rng.uniform(-np.pi, np.pi))
@@ -107,8 +108,11 @@ def draw_light(rng: np.random.Generator, camera: Camera) -> tuple[np.ndarray, np
     else:
         sun, sky, blue = rng.uniform(1.0, 1.7), rng.uniform(0.22, 0.55), rng.uniform(0.03, 0.25)
     warmth = rng.uniform(0.02, 0.12) + rng.uniform(0, 0.3) * (1 - math.sin(elevation)) ** 2
-    tilt = np.array([1, 0, -1.4])
-    return direction(azimuth, elevation), sun * np.exp(warmth * tilt), sky * np.exp(-blue * tilt)
+    towards, tilt = direction(azimuth, elevation), np.array([1, 0, -1.4])
+    # As a camera does, open up when the side of the animal that it sees is in shade.
+    on_near_side = 0.5 * sky + 0.1 * (sky + sun * towards[2]) + 0.8 * sun * max(0.15 - towards @ camera.R[2], 0.1)
+    exposure = min(max(1 / on_near_side, 1) ** rng.uniform(0.3, 0.8), MAX_EXPOSURE)
+    return towards, exposure * sun * np.exp(warmth * tilt), exposure * sky * np.exp(-blue * tilt)
 
 
 def light_over(ground: np.ndarray, towards: np.ndarray, sun: np.ndarray, sky: np.ndarray) -> Light:

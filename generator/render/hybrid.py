@@ -17,8 +17,8 @@ from grevy.geometry.mesh import barycentric, directed_edges, interpolate, vertex
 from grevy.model.animal import AnimalModel
 from grevy.scene import Scene
 
-STRIDE = 4
-"""Cycles traces every fourth pixel of every fourth row of a 640-pixel image, and as many points at other sizes."""
+STRIDE = 5
+"""Cycles traces every fifth pixel of every fifth row of a 640-pixel image, and as many points at other sizes."""
 
 PATHS = 2
 SMOOTHING_STEPS = 10

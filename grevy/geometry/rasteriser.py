@@ -77,12 +77,13 @@ def _scan(points: np.ndarray, faces: np.ndarray, cull: bool, face: np.ndarray, n
             p = x0 + (row - y0) * long
             q = x0 + (row - y0) * upper if row < y1 else x1 + (row - y1) * lower
             start, stop = _first_pixel(min(p, q), width), _first_pixel(max(p, q), width)
-            at_row = at_origin + per_row * row
-            for column in range(start, stop):
-                w = np.float32(at_row + per_column * column)
-                r, k = np.uint64(row), np.uint64(column)  # unsigned indices skip Numba's wrap-around test
-                if w > nearness[r, k]:
+            r, k = np.uint64(row), np.uint64(start)  # unsigned indices skip Numba's wrap-around test
+            w = at_origin + per_row * row + per_column * start
+            while k < np.uint64(stop):
+                if np.float32(w) > nearness[r, k]:
                     nearness[r, k], face[r, k] = w, f
+                k += np.uint64(1)
+                w += per_column
 
 
 @njit(inline="always")
