@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy.ndimage import map_coordinates
-from viewing import MARKUP, add_companions, altering, copy_of, rename_kind, served
+from viewing import MARKUP, add_companions, altering, copy_of, indexed, rename_kind, served
 
 import grevy
 
@@ -288,3 +288,24 @@ def test_the_grid_reaches_the_end_of_a_million_samples(small, visit):
     page.evaluate("document.querySelector('.scroller').scrollTop = 1e9")
     expect(page.locator(f"[data-key='9/{total - 1}']")).to_be_in_viewport(ratio=0.99)
     assert page.locator(".tile").count() < 60
+
+
+def test_dragging_across_a_histogram_filters(small, visit):
+    page = visit(small.root)
+    bars = page.locator("[data-filter=azimuth] .bar")
+    expect(bars).to_have_count(24)
+    bars.nth(12).drag_to(bars.nth(23))
+    expect(page).to_have_url(re.compile(r"azimuth=0\.\.180$"))
+    left_side = indexed(small.root).table.columns["azimuth"] >= 0
+    tiles(page, [divmod(row, 6) for row in np.flatnonzero(left_side)])
+
+
+def test_the_grid_comes_back_to_the_last_sample_shown(small, visit):
+    page = visit(small.root, width=400, height=600)
+    page.locator("a.tile").first.click()
+    for position in range(1, 15):
+        expect(page.locator(".place")).to_have_text(f"{position} of 18")
+        page.keyboard.press("ArrowRight")
+    shows(page, "2/2")
+    page.go_back()
+    expect(page.locator("[data-key='2/2']")).to_be_in_viewport(ratio=0.99)
