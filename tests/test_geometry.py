@@ -130,3 +130,18 @@ def test_colour_changes():
     np.testing.assert_allclose(colour_matrix(2, 0.7, 0.3) @ np.ones(3), 2)
     np.testing.assert_allclose(colour_matrix(1, 2 * np.pi / 3, 1) @ [1, 0, 0], [0, 1, 0], atol=1e-12)
     np.testing.assert_allclose(colour_matrix(1, 0, 0) @ [0.9, 0, 0], 0.3)
+
+
+def test_skinning_and_projection_take_torch_tensors_with_gradients():
+    torch = pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    joints, vertices, weights = rng.normal(size=(3, 3)), rng.normal(size=(4, 3)), rng.dirichlet(np.ones(3), 4)
+    K, pose = np.array([[9, 0, 2], [0, 9, 2], [0, 0, 1.0]]), np.vstack([rng.normal(size=(2, 3)), np.zeros(3)])
+
+    def pixels(pose, wrap=torch.from_numpy):
+        return project(
+            skin(wrap(vertices), wrap(weights), joint_transforms(wrap(joints), (-1, 0, 1), pose)) + 9, wrap(K)
+        )
+
+    np.testing.assert_allclose(pixels(torch.from_numpy(pose)), pixels(pose, np.asarray))
+    assert torch.autograd.gradcheck(pixels, torch.tensor(pose, requires_grad=True))

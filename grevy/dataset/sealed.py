@@ -49,14 +49,20 @@ def reading(path: Path) -> Iterator[None]:
     """Turn what goes wrong while reading `path` into an error that names it."""
     try:
         yield
-    except (OSError, KeyError, RuntimeError, ValueError, isal_zlib.error) as error:
+    except (OSError, KeyError, RuntimeError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
         cause = f"is damaged ({error})" if path.exists() else "is missing"
         raise GrevyError(f"{path} {cause}. {REPAIR}") from error
 
 
 def open_file(path: Path) -> h5py.File:
-    """Open for reading. Each row is read once, so a chunk cache would only cost memory."""
-    return h5py.File(path, "r", rdcc_nbytes=0)
+    """Open for reading. Each row is read once, so caches would only cost memory."""
+    file = h5py.File(path, "r", rdcc_nbytes=0)
+    # HDF5 keeps images, which vary in length, in its metadata cache, and lets that grow to 32 MB a file.
+    cache = file.id.get_mdc_config()
+    cache.set_initial_size = True
+    cache.min_size = cache.initial_size = cache.max_size = 2**17
+    file.id.set_mdc_config(cache)
+    return file
 
 
 def pack(row: np.ndarray) -> bytes:
