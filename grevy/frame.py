@@ -61,7 +61,7 @@ class Frame:
     @cached_property
     def points(self) -> np.ndarray:
         """(N, 3) vertices as the rasteriser takes them: column and row in `samples`, and 1 / depth."""
-        return np.column_stack([self.on_samples(self.pixels), 1 / self.vertices[:, 2]])
+        return np.column_stack([*self.on_samples(self.pixels).T, 1 / self.vertices[:, 2]])
 
     def on_samples(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) pixels as columns and rows of `samples`."""

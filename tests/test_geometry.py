@@ -45,7 +45,7 @@ def test_rasteriser_finds_the_nearest_face(rng):
 @given(seeds)
 def test_probing_agrees_with_the_twin(rng):
     points, faces = soup(rng)
-    places = rng.uniform(-5, 35, (20, 2))
+    places = rng.uniform(-5, 35, (70, 2))
     np.testing.assert_allclose(
         nearness_at(points, faces, places), slow_nearness(points, faces, places).max(0), atol=1e-5
     )

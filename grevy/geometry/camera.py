@@ -9,8 +9,8 @@ from grevy.geometry.rotation import Array
 
 def project(points: Array, K: Array) -> Array:
     """(..., N, 3) points in the camera frame and (..., 3, 3) intrinsics to (..., N, 2) pixels."""
-    homogeneous = points @ K.swapaxes(-1, -2)
-    return homogeneous[..., :2] / homogeneous[..., 2:]
+    homogeneous = K @ points.swapaxes(-1, -2)  # points along the last axis keep NumPy's inner loops long
+    return (homogeneous[..., :2, :] / homogeneous[..., 2:, :]).swapaxes(-1, -2)
 
 
 @dataclass(frozen=True, eq=False)

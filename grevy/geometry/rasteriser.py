@@ -27,26 +27,38 @@ def rasterise(points: np.ndarray, faces: np.ndarray, shape: tuple[int, int], cul
     return seen
 
 
-def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray) -> np.ndarray:
+def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray, cull: bool = False) -> np.ndarray:
     """(N,) what `rasterise` would find if there were pixel centres at the few (N, 2) `places`."""
-    return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), False, places)
+    places = np.ascontiguousarray(places, np.float64)
+    return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), cull, places)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _probe(points: np.ndarray, faces: np.ndarray, cull: bool, places: np.ndarray) -> np.ndarray:
+    # For each vertex, a bit for each place: is it to the right of it, and is it below? A face can cover a place only
+    # if its corners differ in both, which a few operations tell for many places at once.
     found = np.zeros((len(places), 1, 1), np.float32)
     corners, triangle, unused = np.empty((3, 3)), np.arange(3, dtype=np.int32).reshape(1, 3), np.empty((1, 1), np.int32)
-    for f in range(len(faces)):
-        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
-        left, right = min(points[a, 0], points[b, 0], points[c, 0]), max(points[a, 0], points[b, 0], points[c, 0])
-        top, bottom = min(points[a, 1], points[b, 1], points[c, 1]), max(points[a, 1], points[b, 1], points[c, 1])
-        for i in range(len(places)):
-            if left <= places[i, 0] <= right and top <= places[i, 1] <= bottom:
-                for k in range(3):
-                    corners[k, 0] = points[faces[f, k], 0] - places[i, 0]
-                    corners[k, 1] = points[faces[f, k], 1] - places[i, 1]
-                    corners[k, 2] = points[faces[f, k], 2]
-                _scan(corners, triangle, cull, unused, found[i])
+    past = np.empty((len(points), 2), np.int64)
+    for first in range(0, len(places), 62):
+        count = min(len(places) - first, 62)
+        for v in range(len(points)):
+            right = below = 0
+            for i in range(count):
+                right |= int(points[v, 0] > places[first + i, 0]) << i
+                below |= int(points[v, 1] > places[first + i, 1]) << i
+            past[v, 0], past[v, 1] = right, below
+        for f in range(len(faces)):
+            a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+            spanned = (past[a, 0] ^ past[b, 0]) | (past[a, 0] ^ past[c, 0])
+            spanned &= (past[a, 1] ^ past[b, 1]) | (past[a, 1] ^ past[c, 1])
+            for i in range(count if spanned else 0):
+                if spanned >> i & 1:
+                    for k in range(3):
+                        corners[k, 0] = points[faces[f, k], 0] - places[first + i, 0]
+                        corners[k, 1] = points[faces[f, k], 1] - places[first + i, 1]
+                        corners[k, 2] = points[faces[f, k], 2]
+                    _scan(corners, triangle, cull, unused, found[first + i])
     return found.ravel()
 
 

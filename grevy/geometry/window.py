@@ -16,9 +16,8 @@ class Window(NamedTuple):
     @classmethod
     def round(cls, pixels: np.ndarray, margin: float = 0) -> "Window":
         """The smallest window that holds the (N, 2) `pixels` and `margin` pixels round them."""
-        x, y = pixels[:, 0], pixels[:, 1]
-        low = np.floor([x.min() - margin, y.min() - margin])
-        high = np.ceil([x.max() + margin, y.max() + margin]) + 1
+        columns = np.ascontiguousarray(pixels.T)
+        low, high = np.floor(columns.min(axis=1) - margin), np.ceil(columns.max(axis=1) + margin) + 1
         return cls(*map(int, low), *map(int, high))
 
     @property
