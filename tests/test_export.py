@@ -1,5 +1,6 @@
 """The export command: choosing samples and keypoints, and failing cleanly."""
 
+import dataclasses
 import json
 import shutil
 
@@ -14,6 +15,7 @@ from grevy.export.destination import UNFINISHED
 from grevy.export.keypoint_map import load_keypoint_map
 from grevy.export.selection import select
 from grevy.model.keypoints import CONVENTIONS
+from grevy.model.storage import save_model
 
 MAP = """skeleton = [["œil gauche", "nose"]]
 
@@ -44,7 +46,21 @@ def annotations(out, split="train"):
 
 
 def test_the_command_exports_chosen_samples(root, run, tmp_path):
-    done = run("grevy", "export", root, "--format", "yolo", "--out", "a/b", "--samples", "1", "6:8", "--seen-only")
+    done = run(
+        "grevy",
+        "export",
+        root,
+        "--format",
+        "yolo",
+        "--out",
+        "a/b",
+        "--samples",
+        "1",
+        "6",
+        "--samples",
+        "7:8",
+        "--seen-only",
+    )
     assert done.returncode == 0, done.stderr
     assert "1 train and 2 val samples" in done.stdout and "3/3" in done.stderr
     stems = ["train/000000_00000001", "val/000001_00000000", "val/000001_00000001"]
@@ -80,6 +96,34 @@ def test_an_unfinished_dataset_is_exported_with_a_warning(copy, tmp_path, capsys
     shutil.rmtree(copy / "shards")
     with pytest.raises(GrevyError, match="no finished shard"):
         export_dataset(copy, "coco", tmp_path / "none")
+
+
+def test_a_dataset_that_is_finished_meanwhile_still_gets_the_warning(copy, tmp_path, capsys, monkeypatch):
+    last, coco = max((copy / "shards").iterdir()), job.FORMATS["coco"]
+    content = last.read_bytes()
+    last.unlink()
+
+    def write(item):
+        last.write_bytes(content)
+        return coco.write(item)
+
+    monkeypatch.setitem(job.FORMATS, "coco", coco._replace(write=write))
+    export_dataset(copy, "coco", tmp_path / "out")
+    assert "is unfinished" in capsys.readouterr().err
+
+
+def test_another_model_gives_no_labels(copy, small, tmp_path):
+    (copy / "model.npz").unlink()
+    save_model(dataclasses.replace(small.model, template=small.model.template * np.float32(1.1)), copy / "model.npz")
+    with pytest.raises(GrevyError, match="is not the model that made the dataset"):
+        export_dataset(copy, "coco", tmp_path / "out", keypoints="ap10k")
+
+
+def test_a_val_shard_under_a_train_name_does_not_leak(copy, tmp_path):
+    held_out = min((copy / "shards").glob("000001_*"))
+    shutil.copy(held_out, held_out.with_name(f"000002{held_out.name[6:]}"))
+    with pytest.raises(GrevyError, match="does not hold the samples that its name says"):
+        export_dataset(copy, "yolo", tmp_path / "out")
 
 
 @pytest.mark.parametrize(

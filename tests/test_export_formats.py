@@ -19,7 +19,7 @@ from pycocotools.mask import encode
 import grevy
 from grevy.dataset.format import split_of
 from grevy.model.keypoints import CONVENTIONS
-from grevy.model.storage import save_model
+from grevy.model.storage import fingerprint, save_model
 
 
 @pytest.fixture(scope="module")
@@ -199,7 +199,9 @@ def test_glb_poses_to_our_vertices_and_pixels(herd, export):
 def test_glb_keeps_more_than_four_weights_a_vertex(herd, export, tmp_path):
     root, weights = shutil.copytree(herd.root, tmp_path / "smooth"), herd.model.weights * 0.5
     weights[:, :4] += 0.125
-    save_model(dataclasses.replace(herd.model, weights=weights), root / "model.npz")
+    save_model(smooth := dataclasses.replace(herd.model, weights=weights), root / "model.npz")
+    manifest = root / "dataset.json"
+    manifest.write_text(manifest.read_text().replace(fingerprint(herd.model), fingerprint(smooth)))
     file = Glb(export(grevy.open_dataset(root), "glb", samples=1) / "train" / "000000_00000001.glb")
     source = file.attributes(file.meshes[0])["_VERTEX"].ravel().astype(int)
     assert np.array_equal(file.weights(file.meshes[0]), weights[source])

@@ -25,7 +25,9 @@ class Export:
     """A TOML file with your own keypoints: under [keypoints], lines such as nose = "noseTip"."""
     seen_only: tyro.conf.FlagCreatePairsOff[bool] = False
     """Leave hidden keypoints unlabelled in coco and yolo, as people do when they label photos."""
-    samples: Annotated[tuple[str, ...] | None, tyro.conf.arg(metavar="N|START:STOP[:STEP] ...")] = None
+    samples: Annotated[
+        tuple[tuple[str, ...], ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="N|START:STOP[:STEP] ...")
+    ] = ()
     """Only these samples, counted from 0: for example 7 100:200, or ::50 for every 50th. Without it, all."""
     workers: int | None = None
     """The most processes to use. Without it, one a core."""
@@ -39,4 +41,6 @@ def export(prog: str, args: list[str]) -> None:
     from grevy.export.job import export_dataset
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up, as Ctrl-C does
-    export_dataset(**vars(command))
+    options = dict(vars(command))
+    options["samples"] = [word for words in command.samples for word in words] if command.samples else None
+    export_dataset(**options)

@@ -31,7 +31,7 @@ from grevy.export.smalst import SMALST
 from grevy.export.yolo import YOLO
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
-from grevy.model.storage import load_model
+from grevy.model.storage import fingerprint, load_model
 
 FORMATS = {"coco": COCO, "yolo": YOLO, "smalst": SMALST, "glb": GLB, "obj": OBJ}
 
@@ -80,6 +80,8 @@ def export_dataset(
     opened = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     if not opened.spans:
         raise GrevyError(f"{opened.root} has no finished shard to export. Let generate-dataset write one first.")
+    if fingerprint(opened.model) != opened.manifest.sources["model"]:
+        raise GrevyError(f"{opened.root / MODEL} is not the model that made the dataset. {REPAIR}")
     if keypoint_map is not None:
         keypoints = load_keypoint_map(Path(keypoint_map).expanduser(), opened.model)
     source = Dataset(
@@ -91,6 +93,7 @@ def export_dataset(
     for task in tasks:
         counts[split_of(task.span.subject)] += len(task.rows)
     sources = {split: split if counts[split] else next(iter(counts)) for split in SPLITS}
+    caveats = list(_caveats(source, layout, sources))  # now, since the dataset may be finished before the export is
     relabelled = None if source.convention == find_convention(source.model.keypoints) else source.convention
     jobs = min(workers or cpu_count(), counts.total() // (BATCHES_PER_WORKER * layout.batch) + 1)
 
@@ -101,7 +104,7 @@ def export_dataset(
                 layout.finish(Whole(source, stage, sources), records)
             deque(records, maxlen=0)
 
-    for line in _caveats(source, layout, sources):
+    for line in caveats:
         warn(line)
     if not quiet:
         split = " and ".join(f"{counts[split]:,} {split}" for split in SPLITS)
@@ -162,13 +165,15 @@ def _start_worker() -> None:
 def _run(order: _Order, task: _Task) -> list[Any]:
     shard = Dataset(order.root, [task.span], (), order.convention)
     shard.model = _model(order.root, shard.manifest.sources["model"])
-    if shard.locate(0)[0].columns["index"].tolist() != list(range(task.span.start, task.span.stop)):
+    columns, (subject, start, stop) = shard.locate(0)[0].columns, task.span
+    # The name decides the split, so a shard under another subject's name could put a val subject into train.
+    if columns["index"].tolist() != list(range(start, stop)) or columns["subject"][0] != subject:
         raise GrevyError(f"{task.span.path(order.root)} does not hold the samples that its name says. {REPAIR}")
     items = (Item(shard, row, task.first + row, order.folder, order.seen_only) for row in task.rows.tolist())
     return [order.layout.write(item) for item in items]
 
 
 @lru_cache(maxsize=1)
-def _model(root: Path, fingerprint: str) -> AnimalModel:
+def _model(root: Path, digest: str) -> AnimalModel:
     """One model for all tasks of a process, since much is cached by model."""
     return load_model(root / MODEL)
