@@ -93,6 +93,15 @@ def test_outliers_come_first_and_say_why():
     assert outliers.reasons(499) == [] and len(outliers.reasons(499, at_least_one=True)) == 1
 
 
+def test_few_samples_are_ranked_but_not_called_outliers():
+    few, many = toy([Span(0, 0, 6)]), toy()
+    few.columns["focal"][4] = 900
+    many.columns["activity"][7], many.columns["angles"][7, 1] = b"lie", 150
+    for table, odd in ((few, 4), (many, 7)):
+        assert select(table, Selection(order="outliers"))[0] == odd
+        assert not len(select(table, Selection(only_outliers=True)))
+
+
 @given(
     st.sets(st.sampled_from(["0", "12", "7"])),
     st.tuples(st.integers(-180, 180), st.integers(-180, 180)),
@@ -172,7 +181,7 @@ def test_info_prints_json_and_text(small, tmp_path, run):
 
 
 def test_sheet_shows_the_selection(small, tmp_path, run):
-    arguments = ["--where", "subject=1", "--sort=-size", "--count", 2, "--no-labels"]
+    arguments = ["--where", "subject=000001", "--where", "size=1..", "--sort=-size", "--count", 2, "--no-labels"]
     result = run("grevy", "view", small.root, "--sheet", "out.png", *arguments)
     assert result.returncode == 0, result.stderr
     sheet = np.asarray(Image.open(tmp_path / "out.png"), float)
@@ -189,7 +198,10 @@ def test_sheet_shows_the_selection(small, tmp_path, run):
         (["{}", "--port", "70000"], "--port cannot be"),
         (["{}", "--where", "colour=red"], "no filter 'colour'"),
         (["{}", "--where", "size=big"], "Give a range"),
-        (["{}", "--sheet", "a.png", "--where", "subject=9"], "none passes the filters"),
+        (["{}", "--sheet", "a.png", "--where", "subject=9"], "none has subject=9. They have: 0, 1, 2"),
+        (["{}", "--sheet", "a.png", "--where", "size=..2"], r"none has size from -inf to 2. They have size=\d+\.\.\d+"),
+        (["{}", "--sheet", "a.png", "--where", "subject=0", "--where", "split=val"], "none passes the filters"),
+        (["{}", "--where", "activity", "walk"], "activity has no value"),
         (["{}", "--sheet", "nowhere/a.png"], "Cannot write"),
     ],
 )

@@ -18,6 +18,7 @@ from viewing import add_companions, altering, copy_of, indexed, served
 
 import grevy
 from grevy.dataset.format import subject_path
+from grevy.viewer.api import Api
 from grevy.viewer.server import serving
 
 
@@ -202,15 +203,42 @@ def test_hdf5_references_to_other_files_are_not_followed(small, tmp_path, how):
         assert "refers to data outside" in data(port, "status")["problems"][0]
 
 
+def test_a_dataset_that_is_made_again_drops_what_was_known_of_the_old_one(small, tmp_path):
+    root, shards = copy_of(small.root, tmp_path / "set")
+    for shard in shards[1:]:
+        shard.unlink()
+    index = indexed(root)
+    api = Api(index)
+    api.verification.state["stage"] = "done"
+
+    def known():
+        index.update()
+        status, verdict = (json.loads(api.get(path, []).body) for path in ("status", "verification"))
+        return status["run"], status["layout"]["image_size"], verdict["stage"]
+
+    before = known()
+    shutil.copy(small.root / "shards" / shards[1].name, shards[1])
+    assert known() == before
+    shards[1].unlink()
+    with altering(shards[0]) as file:
+        file.attrs["image_size"] = (64, 64)
+    (root / "dataset.json").write_text((root / "dataset.json").read_text() + "\n")
+    run, size, stage = known()
+    assert run != before[0] and (size, stage) == ([64, 64], "idle")
+
+
 def test_a_taken_port_is_explained(small, port):
     with pytest.raises(grevy.GrevyError, match="Choose another --port"), serving(indexed(small.root), port):
         pass
 
 
-def test_the_command_serves_on_loopback_without_blender_and_stops_cleanly(small):
+def test_the_command_serves_on_loopback_without_blender_and_stops_cleanly(small, tmp_path):
+    link = tmp_path / ("caf\udce9" if sys.platform == "linux" else "café")  # on Linux, a name that is not UTF-8
+    link.symlink_to(small.root)
     script = "import sys; from grevy.cli import main; main(); assert not sys.modules.keys() & {'bpy', 'torch'}"
     with subprocess.Popen(
-        [sys.executable, "-c", script, "view", small.root, "--port", "0", "--no-browser"],
+        [sys.executable, "-c", script, "view", link, "--port", "0", "--no-browser"],
+        env=os.environ | {"PYTHONIOENCODING": "utf-8:strict"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

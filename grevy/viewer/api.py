@@ -56,7 +56,7 @@ class Api:
 
     def __init__(self, index: Index) -> None:
         self.index, self.source = index, index.source
-        self.verification = Verification(self.source)
+        self.verification = Verification(index)
         self._run = os.urandom(6).hex()
         self._view = lru_cache(4)(lambda shard, row: SampleView(self.source, shard, row))
         self._statistics = lru_cache(1)(statistics)
@@ -66,7 +66,7 @@ class Api:
             "model": self._model,
             "facets": lambda query: as_json(facets(index.table, parse_selection(query))),
             "statistics": lambda query: as_json(self._statistics(index.table)),
-            "verification": lambda query: as_json(self.verification.state.copy()),
+            "verification": lambda query: as_json(self.verification.report()),
             r"page/(\d{1,9})": self._page,
             r"coat/(\d{1,9})/(\d)": self._coat,
             sample: self._sample,
@@ -89,7 +89,7 @@ class Api:
         return as_json(
             overview(self.index)
             | {
-                "run": self._run,
+                "run": f"{self._run}-{self.index.edition}",  # when it changes, the page reloads and drops its pictures
                 "version": version,
                 "read": int(table.read.sum()),
                 "layout": dataclasses.asdict(table.layout) | {"sides": sides(table.layout), "flow_size": FLOW_SIZE},

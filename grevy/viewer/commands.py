@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
@@ -30,12 +30,14 @@ class View:
     """Without it, 8642, or any free port if that is taken."""
     browser: bool = True
     """Open the page in the default browser, if there is a desktop and this is no SSH session."""
-    where: tuple[str, ...] = ()
+    where: Annotated[
+        tuple[tuple[str, ...], ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
+    ] = ()
     """Filters, such as: activity=walk subject=3 size=300..400 keypoints=..12 outliers=only."""
     sort: str = "dataset"
     """outliers, shuffled, or a filter's name. --sort=-size puts the largest first."""
     sheet: Path | None = None
-    """Write a contact sheet to this PNG file, and serve nothing."""
+    """Write a contact sheet to this PNG file, replacing one that is there, and serve nothing."""
     count: int = 24
     """Samples on the sheet."""
     labels: bool = True
@@ -62,21 +64,21 @@ def view(prog: str, args: list[str]) -> None:
     if command.sheet and command.sheet.suffix.lower() != ".png":
         raise GrevyError(f"Cannot write {command.sheet}: a sheet is a PNG. Give a name that ends in .png.")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the products are small, and idle BLAS threads spin
+    from grevy.viewer.overview import printable, write_contact_sheet
     from grevy.viewer.selection import parse_selection
 
-    pairs = [(name, value) for name, _, value in (entry.partition("=") for entry in command.where)]
+    entries = (entry.partition("=") for group in command.where for entry in group)
+    pairs = [(name, value) for name, _, value in entries]
     pairs += [("sort", command.sort)] * (command.sort != "dataset")
     selection, index = parse_selection(pairs), _open(command.dataset)
     if command.sheet is None:
         return _serve(index, command, pairs)
-    from grevy.viewer.overview import write_contact_sheet
-
     index.update()
     try:
-        count = write_contact_sheet(index, command.sheet, selection, command.count, command.labels)
+        count = write_contact_sheet(index, command.sheet.expanduser(), selection, command.count, command.labels)
     finally:
         _warn_of_problems(index)
-    print(f"{command.sheet} shows {count:,} of {len(index.table):,} samples.")
+    print(f"{printable(command.sheet)} shows {count:,} of {len(index.table):,} samples.")
 
 
 def info(prog: str, args: list[str]) -> None:
@@ -119,13 +121,14 @@ def _serve(index: "Index", command: View, pairs: list[tuple[str, str]]) -> None:
     import webbrowser
     from urllib.parse import urlencode
 
+    from grevy.viewer.overview import printable
     from grevy.viewer.process import prepare_process
     from grevy.viewer.server import ADDRESS, serving
 
     prepare_process()
     with suppress(KeyboardInterrupt), serving(index, command.port) as port:
         url = f"http://{ADDRESS}:{port}/" + f"#/grid?{urlencode(pairs)}" * bool(pairs)
-        print(f"Viewing {command.dataset} at {url}", flush=True)
+        print(f"Viewing {printable(command.dataset)} at {url}", flush=True)
         if not has_desktop(os.environ, sys.platform):
             print(f"From another machine, first run there: ssh -N -L {port}:{ADDRESS}:{port} USER@THIS-MACHINE")
         elif command.browser:

@@ -26,6 +26,8 @@ class Index:
         self.source, self.manifest = source, source.manifest()
         self.version = 0
         """Counts the changes."""
+        self.edition = 0
+        """Counts the datasets that the folder has held, since one may be deleted and made again while it is viewed."""
         self.listed: list[Span] = []
         """All shards, the damaged ones included."""
         self._layout: Layout | None = None
@@ -55,10 +57,10 @@ class Index:
     def update(self, seconds: float = float("inf")) -> bool:
         """Read what is new, for about that long but at least one sound shard. Says whether nothing is left."""
         source, finished, deadline = self.source, True, None
-        self._attempt(source.root / SHARDS, self._list)
         if not source.alone:
             self._renew(source.root / MANIFEST, self._read_manifest)
             self._renew(source.root / MODEL, source.model)
+        self._attempt(source.root / SHARDS, self._list)
         subjects = set()
         for span in self.listed:
             if deadline is not None and time.monotonic() >= deadline:
@@ -110,7 +112,10 @@ class Index:
             self._problems[path] = f"{path} is not laid out as Grevy's files are ({error}). {REPAIR}"
 
     def _read_manifest(self) -> None:
-        self.manifest = self.source.manifest()
+        """It is written once, so a new one starts a new dataset, whose files may have the old ones' names."""
+        self.manifest, path = self.source.manifest(), self.source.root / MANIFEST
+        self._stamps, self._summaries, self._kinds, self._problems = {path: self._stamps[path]}, {}, {}, {}
+        self.edition += 1
 
     def _read_kind(self, subject: int) -> None:
         self._kinds[subject] = self.source.kind(subject)

@@ -23,7 +23,10 @@ _QUANTILE_ROWS, _CHUNK = 2000, 8192
 
 
 class _Aspect:
-    """(N, M) `values`, each compared with the middle 90% of its column among the samples of the same group."""
+    """(N, M) `values`, each compared with the middle 90% of its column among the samples of the same group.
+
+    A small group is compared with all samples. If they are few as well, or not `alike`, it is ranked but not flagged.
+    """
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class _Aspect:
         floor: float | list[float],
         groups: Category | None = None,
         among: str = "",
+        alike: bool = True,
     ) -> None:
         self._values, self._measures, self._floor = values, measures, np.asarray(floor, np.float32)
         names, self._codes = groups or Category([""], np.zeros(len(values), np.intp))
@@ -39,6 +43,7 @@ class _Aspect:
         overall = _usual(values)
         large = [groups is not None and len(rows) >= SMALLEST_GROUP for rows in members]
         self._usual = np.stack([_usual(values[r]) if own else overall for r, own in zip(members, large, strict=True)])
+        self._trusted = np.array(large) | (alike and len(values) >= SMALLEST_GROUP)
         self._among = [among.format(name) * own for name, own in zip(names, large, strict=False)]
 
     def scores(self, rows: slice) -> np.ndarray:
@@ -46,7 +51,10 @@ class _Aspect:
         low, middle, high = self._usual[self._codes[rows]].swapaxes(0, 1)
         away = self._values[rows] - middle
         reach = np.maximum(np.where(away > 0, high - middle, middle - low), self._floor)
-        return np.nan_to_num(Z_95 * np.abs(away) / reach, posinf=0)
+        scores = np.nan_to_num(Z_95 * np.abs(away) / reach, posinf=0)
+        doubtful = ~self._trusted[self._codes[rows]]
+        scores[doubtful] /= 1 + scores[doubtful] / THRESHOLD  # in the same order, but under the threshold
+        return scores
 
     def worst(self, row: int) -> tuple[float, str]:
         """A row's highest score, and what it is about."""
@@ -77,7 +85,8 @@ class Outliers:
         betas = [Measure(f"Shape {name}", "", 1, "") for name in layout.shape_names]
         self._aspects = [_Aspect(measures, [MEASURES[name] for name in _FLOORS], list(_FLOORS.values()))]
         if joints:
-            self._aspects.append(_Aspect(columns["angles"], joints, _ANGLE_FLOOR, groups["activity"], " for {}"))
+            angles = _Aspect(columns["angles"], joints, _ANGLE_FLOOR, groups["activity"], " for {}", alike=False)
+            self._aspects.append(angles)
         if betas:
             self._aspects.append(_Aspect(columns["betas"], betas, _BETA_FLOOR, groups["subject"], " for subject {}"))
 

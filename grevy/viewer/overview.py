@@ -13,7 +13,7 @@ from grevy.sheet import TILE, write_sheet
 from grevy.viewer.distributions import PERCENTILES
 from grevy.viewer.index import Index
 from grevy.viewer.outliers import outliers_of
-from grevy.viewer.selection import Selection, select
+from grevy.viewer.selection import Selection, select, why_empty
 from grevy.viewer.table import CATEGORIES
 from grevy.viewer.thumbnails import thumbnail
 
@@ -100,7 +100,7 @@ def write_contact_sheet(index: Index, path: Path, selection: Selection, count: i
         _caption(tile, [f"{subject}/{number}  {table.word('activity', row)}", *reasons[:1]])
         tiles.append(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
     if not tiles:
-        cause = "none passes the filters. Widen them" if len(rows) < len(table) else "it has none that can be read"
+        cause = why_empty(table, selection) if len(table) and not len(rows) else "it has none that can be read"
         raise GrevyError(f"There is no sample to show from {index.source.path}: {cause}.")
     write_sheet(path, tiles, columns=int(np.ceil(np.sqrt(1.5 * len(tiles)))))
     return len(tiles)

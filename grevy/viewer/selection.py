@@ -32,7 +32,10 @@ def parse_selection(pairs: Iterable[tuple[str, str]]) -> Selection:
     words, ranges, only_outliers, order = [], [], False, "dataset"
     for name, value in pairs:
         if name in CATEGORIES:
-            words.append((name, value))
+            if not value:
+                raise GrevyError(f"The filter {name} has no value. Give {name}=VALUE, with no spaces round the =.")
+            # File names have the subject's number with leading zeros.
+            words.append((name, (value.lstrip("0") or "0") if name == "subject" else value))
         elif name in MEASURES:
             ranges.append((name, *_range(name, value)))
         elif (name, value) == ("outliers", "only"):
@@ -68,6 +71,20 @@ def passing(table: Table, selection: Selection, but: str = "") -> np.ndarray:
     if selection.only_outliers and but != "outliers":
         keep &= outliers_of(table).scores >= THRESHOLD
     return keep
+
+
+def why_empty(table: Table, selection: Selection) -> str:
+    """For a selection that no row passes: what the samples have instead, if one filter alone is the cause."""
+    for name, word in selection.words:
+        names = [known for known in table.categories[name].names if known]
+        if not passing(table, Selection(words=tuple(pair for pair in selection.words if pair[0] == name))).any():
+            listed = ", ".join(names if len(names) <= 12 else [*names[:3], "...", names[-1]]) or "none that is known"
+            return f"none has {name}={word}. They have: {listed}"
+    for name, low, high in selection.ranges:
+        values = table.columns[name][np.isfinite(table.columns[name])]
+        if len(values) and not passing(table, Selection(ranges=((name, low, high),))).any():
+            return f"none has {name} from {low:g} to {high:g}. They have {name}={values.min():g}..{values.max():g}"
+    return "none passes the filters. Widen them"
 
 
 @lru_cache(maxsize=2)

@@ -13,8 +13,8 @@ from grevy.dataset.format import MANIFEST, MODEL, subject_path
 from grevy.dataset.reader import open_dataset
 from grevy.dataset.sealed import is_intact
 from grevy.errors import GrevyError
+from grevy.viewer.index import Index
 from grevy.viewer.overview import printable
-from grevy.viewer.source import Source
 
 KEPT_FINDINGS = 200
 
@@ -22,17 +22,23 @@ KEPT_FINDINGS = 200
 class Verification:
     """`state` has a `stage` of "idle", "running" or "done", how many samples are `done`, and the `findings`."""
 
-    def __init__(self, source: Source) -> None:
-        self._source, self._lock = source, threading.Lock()
+    def __init__(self, index: Index) -> None:
+        self._index, self._source, self._lock = index, index.source, threading.Lock()
+        self._edition = index.edition
         self._process: subprocess.Popen[str] | None = None
         self._closed = False
         self.state = _state("idle")
+
+    def report(self) -> dict[str, Any]:
+        """The `state`, unless that is a verdict on a dataset which another has since replaced."""
+        state = self.state.copy()
+        return _state("idle") if state["stage"] == "done" and self._edition != self._index.edition else state
 
     def start(self) -> None:
         """Begin a run, unless one is under way."""
         with self._lock:
             if self.state["stage"] != "running":
-                self.state = _state("running")
+                self.state, self._edition = _state("running"), self._index.edition
                 threading.Thread(target=self._run, daemon=True).start()
 
     def close(self) -> None:
