@@ -170,7 +170,7 @@ def test_links_out_of_the_dataset_are_not_followed(small, tmp_path, name):
         else:
             assert "error" in data(port, request)
             assert "links to outside" in data(port, "status")["problems"][0]
-            assert verified(port)["done"] == 0
+        assert verified(port)["done"] == 0
 
 
 def test_a_linked_manifest_is_refused_but_links_within_are_fine(small, tmp_path):

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from grevy.dataset.format import MANIFEST, MODEL, subject_path
+from grevy.dataset.format import BACKGROUNDS, MANIFEST, MODEL, subject_path
 from grevy.dataset.reader import open_dataset
 from grevy.dataset.sealed import is_intact
 from grevy.errors import GrevyError
@@ -70,7 +70,8 @@ class Verification:
         """`verify` follows links, so it is not started on a dataset that has any to elsewhere."""
         source, spans = self._source, self._source.spans()
         subjects = [subject_path(source.root, subject) for subject in sorted({span.subject for span in spans})]
-        for path in [source.root / MANIFEST, source.root / MODEL, *subjects, *map(source.shard_path, spans)]:
+        shared = [source.root / name for name in (MANIFEST, MODEL, BACKGROUNDS)]
+        for path in [*shared, *subjects, *map(source.shard_path, spans)]:
             try:
                 source.admit(path)
             except GrevyError as error:
