@@ -31,14 +31,15 @@ SETTLED = 500
 """Samples a worker after which its memory should be flat."""
 
 
-def baseline_loop(options, numbers, each):
-    """Seconds an image, in one process, over the first `each` scenes of the subjects `numbers`."""
+def baseline_loop(options, keys):
+    """Seconds an image, in one process, over the scenes `keys`, each a subject and an index."""
     require_blender()
     from generator.render.cycles import Cycles
 
-    renderer = Cycles(maker(options, numbers[0]).model, BASELINE_PATHS, gpu=False)
-    renderer.draw(*next(maker(options, numbers[0]).views(each)))
-    views = [next(maker(options, number).views(index)) for number in numbers for index in range(each)]
+    first = maker(options, keys[0][0])
+    renderer = Cycles(first.model, BASELINE_PATHS, gpu=False)
+    renderer.draw(*next(first.views(options.per_subject)))
+    views = [next(maker(options, number).views(index)) for number, index in keys]
     started = time.perf_counter()
     for view in views:
         renderer.draw(*view)
@@ -48,10 +49,12 @@ def baseline_loop(options, numbers, each):
 
 def baseline(options, each):
     """Images a second on all cores."""
-    cores = min(cpu_count(), options.subjects)
+    cores = cpu_count()
+    each = max(each, -(-2 * cores // options.subjects))
+    keys = [(number, index) for number in range(options.subjects) for index in range(each)]
+    shares = [keys[core * len(keys) // cores : (core + 1) * len(keys) // cores] for core in range(cores)]
     pool = Parallel(cores, initializer=start_worker, initargs=(os.getpid(),))
-    shares = [range(core, options.subjects, cores) for core in range(cores)]
-    return sum(1 / seconds for seconds in pool(delayed(baseline_loop)(options, share, each) for share in shares))
+    return sum(1 / seconds for seconds in pool(delayed(baseline_loop)(options, share) for share in shares))
 
 
 def whole_command(options, renderer, out):

@@ -59,6 +59,12 @@ def _open(path: Path) -> None:
     except RuntimeError as error:
         raise GrevyError(f"Blender cannot open the stage {path}: {str(error).strip()}") from error
     scene = bpy.context.scene
+    while behind := scene.background_set:  # its objects could not be made holdouts, so they move into the scene
+        scene.background_set = behind.background_set
+        for kind in ("children", "objects"):
+            own = getattr(scene.collection, kind)
+            for thing in set(getattr(behind.collection, kind)) - set(own):
+                own.link(thing)
     scene.timeline_markers.clear()  # a marker can switch cameras
     scene.animation_data_clear()
     scene.cycles.shading_system = False  # OSL shaders are programs

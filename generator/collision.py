@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from grevy.kernels import kernel
 from grevy.model.animal import AnimalModel
 
 FOLD = 0.135
@@ -71,7 +71,7 @@ def _padded(rows: list[np.ndarray]) -> np.ndarray:
     return np.array([row[columns % len(row)] for row in rows])
 
 
-@njit(cache=True)
+@kernel()
 def _crossing(
     v: np.ndarray, faces: np.ndarray, corners: np.ndarray, centres: np.ndarray, starts: np.ndarray, contact: np.ndarray
 ) -> tuple[int, int]:
@@ -114,7 +114,7 @@ def _crossing(
     return -1, -1
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _fill_boxes(boxes: np.ndarray, v: np.ndarray, rows: np.ndarray) -> None:
     """Bound each of the `rows` of vertices. A box is the greatest x, y, z, -x, -y and -z."""
     for i in range(len(rows)):
@@ -126,14 +126,14 @@ def _fill_boxes(boxes: np.ndarray, v: np.ndarray, rows: np.ndarray) -> None:
         boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3], boxes[i, 4], boxes[i, 5] = x1, y1, z1, -x0, -y0, -z0
 
 
-@njit(cache=True)
+@kernel()
 def _overlap(a: np.ndarray, i: int, b: np.ndarray, j: int) -> bool:
     """Whether box `i` of `a` meets box `j` of `b`."""
     ahead = min(a[i, 0] + b[j, 3], a[i, 1] + b[j, 4], a[i, 2] + b[j, 5])
     return min(ahead, a[i, 3] + b[j, 0], a[i, 4] + b[j, 1], a[i, 5] + b[j, 2]) >= 0
 
 
-@njit(cache=True)
+@kernel()
 def _pierces(v: np.ndarray, face: np.ndarray, other: np.ndarray) -> bool:
     """Whether an edge of `face` goes through `other`."""
     a, b, c = other[0], other[1], other[2]
@@ -146,7 +146,7 @@ def _pierces(v: np.ndarray, face: np.ndarray, other: np.ndarray) -> bool:
     return False
 
 
-@njit(cache=True)
+@kernel()
 def _volume(v: np.ndarray, a: int, b: int, c: int, d: int) -> float:
     """Six times the signed volume of the tetrahedron of four vertices."""
     x0, y0, z0 = v[b, 0] - v[a, 0], v[b, 1] - v[a, 1], v[b, 2] - v[a, 2]

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from generator.backgrounds import Catalogue
 from generator.options import PATHS
-from grevy.dataset.format import BACKGROUNDS, MANIFEST, MODEL, SHARDS, SUBJECTS
+from grevy.dataset.format import BACKGROUNDS, MANIFEST, MODEL, SHARDS, SUBJECTS, finished_spans
 from grevy.dataset.manifest import Manifest, load_manifest
 from grevy.errors import GrevyError
 from grevy.files import PARTIAL, publish, publishing
@@ -21,8 +21,9 @@ LOCK = ".lock"
 _ELSEWHERE = "Choose another folder with --out."
 
 
-def check_folder(root: Path) -> None:
-    """Refuse a folder that holds something else, or that plainly cannot be written. This changes nothing."""
+def check_folder(root: Path) -> Manifest | None:
+    """The manifest of the dataset at `root`, if there is one. A folder that holds something else, or that plainly
+    cannot be written, is refused. This changes nothing."""
     try:
         nearest = next(folder for folder in (root, *root.parents) if os.path.lexists(folder))
         if not nearest.is_dir():
@@ -35,6 +36,10 @@ def check_folder(root: Path) -> None:
                     raise GrevyError(f"{root} is not empty (it has {entry.name}) and is no dataset. {_ELSEWHERE}")
     except OSError as error:
         raise GrevyError(f"Cannot write to {root}: {error.strerror}. {_ELSEWHERE}") from error
+    try:
+        return load_manifest(root) if (root / MANIFEST).exists() else None
+    except GrevyError as error:
+        raise GrevyError(f"{error} {_ELSEWHERE}") from error
 
 
 @contextmanager
@@ -50,10 +55,11 @@ def claim_folder(root: Path, manifest: Manifest, model: AnimalModel, backgrounds
         raise GrevyError(f"Cannot write to {root}: {error.strerror}. {_ELSEWHERE}") from error
     try:
         manifest.save(root)
+        resume = f"To resume it, repeat the settings in its {MANIFEST}"
         if differences := _differences(load_manifest(root), manifest):
             raise GrevyError(
                 f"{root} holds a dataset that was made differently: {'; '.join(differences)}. Nothing was changed. "
-                f"Repeat its settings, which are in its {MANIFEST}, to resume it, or choose another folder with --out."
+                f"{resume if finished_spans(root) else 'It has no samples yet, so delete it'}, or choose another --out."
             )
         for folder in (root / SHARDS, root / SUBJECTS, root):
             folder.mkdir(exist_ok=True)

@@ -46,7 +46,9 @@ def run_job(chosen: Options) -> Dataset:
     started, root = time.monotonic(), chosen.root
     model = built_in_model(chosen.species)
     _check_names(chosen, model)
-    check_folder(root)
+    stored = check_folder(root)
+    if stored and stored.sources.get("backgrounds") == "builtin":  # even if COCO has been downloaded since
+        chosen = dataclasses.replace(chosen, backgrounds=chosen.backgrounds or "builtin")
     sources = {"model": fingerprint(model)} | ({"stage": _stage_hash(chosen.stage)} if chosen.stage else {})
     absolute = dataclasses.replace(chosen, out=root.absolute(), stage=chosen.stage and chosen.stage.absolute())
     run = Run(os.urandom(8).hex(), absolute)

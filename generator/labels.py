@@ -2,10 +2,10 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
 from grevy.dataset.format import FLOW_SIZE, FLOW_STEPS
 from grevy.frame import SUBSAMPLES, Frame
+from grevy.kernels import kernel
 from grevy.model.atlas import atlas
 from grevy.visibility import label_keypoints
 
@@ -18,7 +18,8 @@ def label_animal(frame: Frame, animal: int) -> dict[str, np.ndarray]:
     silhouette = frame.silhouette(animal)
     uv_flow, uv_visible = _uv_flow(frame, animal, silhouette)
     whole = silhouette if frame.all_in_sight else frame.whole_silhouette(animal)
-    keypoints, keypoints_3d = label_keypoints(frame, animal, frame.model.keypoints, whole > silhouette)
+    masks = () if frame.all_in_sight else (silhouette, whole)
+    keypoints, keypoints_3d = label_keypoints(frame, animal, frame.model.keypoints, masks)
     return {
         "silhouette": silhouette,
         "whole_silhouette": whole,
@@ -50,7 +51,7 @@ def _uv_flow(frame: Frame, animal: int, silhouette: np.ndarray) -> tuple[np.ndar
     return flow.reshape(2, FLOW_SIZE, FLOW_SIZE), visible.reshape(FLOW_SIZE, FLOW_SIZE)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _trace_texels(
     projected: np.ndarray,
     own_face: np.ndarray,

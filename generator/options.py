@@ -6,12 +6,13 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
 
 from grevy.errors import GrevyError
+from grevy.files import user_path
 
 MAX_SAMPLES = 100_000_000
 
@@ -88,7 +89,7 @@ class Options:
     def settings(self) -> dict[str, Any]:
         """What the dataset stores: all that bears on its samples, as plain JSON values and with no paths."""
         values = {name: value for name, value in _plain(self).items() if name not in ("out", "workers", "quiet")}
-        return values | {name: Path(values[name]).name for name in PATHS if values.get(name)}
+        return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
 
 PATHS = ("out", "stage", "backgrounds")
@@ -120,16 +121,25 @@ def read_config(config: str | os.PathLike[str]) -> Options:
     if len(values) < len(table):
         raise GrevyError(f"{path} gives one option twice, in two spellings. Keep one.")
     for name in PATHS:
-        if isinstance(value := values.get(name), str) and not (name == "backgrounds" and value in ("coco", "builtin")):
-            values[name] = str(path.absolute().parent / Path(value).expanduser())
+        if (value := values.get(name)) == "":
+            raise GrevyError(f"{path}: {name} is empty. Give a path, or leave the line out.")
+        if isinstance(value, str) and not (name == "backgrounds" and value in ("coco", "builtin")):
+            values[name] = str(path.absolute().parent / user_path(value))
     return _convert(values, f"{path}: ")
+
+
+def _text(name: str) -> str:
+    """A file's name as valid Unicode, whatever its bytes."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _plain(values: Options | dict[str, Any]) -> dict[str, Any]:
     """Paths and NumPy's numbers as Python's own values."""
 
     def encode(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return value.tolist() if hasattr(value, "tolist") else repr(value)  # the check then names the option
 
     plain = msgspec.to_builtins(values, enc_hook=encode)
     return {name: list(value) if isinstance(value, tuple) else value for name, value in plain.items()}
@@ -140,11 +150,14 @@ def _convert(values: dict[str, Any], where: str) -> Options:
         near = difflib.get_close_matches(name, _NAMES, 1)
         advice = f"Did you mean {near[0]!r}?" if near else "`generate-dataset --help` lists them."
         raise GrevyError(f"{where}There is no option {name!r}. {advice}")
+    if isinstance(values.get("licences"), list):
+        values["licences"] = [str(licence) for licence in values["licences"]]  # COCO's ids are numbers
     try:
-        return msgspec.convert(values, Options, strict=False, dec_hook=lambda _, value: Path(value).expanduser())
+        return msgspec.convert(values, Options, strict=False, dec_hook=lambda _, value: user_path(value))
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         name = place.rstrip("`").partition("[")[0]
         flag = name if where else "--" + name.replace("_", "-")
-        cause = cause.replace("`", "").replace("Invalid enum value", "`generate-dataset --help` has no choice")
+        choices = get_args(Options.__annotations__[name]) if "enum" in cause else ()
+        cause = f"Choose from: {', '.join(choices)}" if choices else cause.replace("`", "")
         raise GrevyError(f"{where}{flag} cannot be {values[name]!r}. {cause}.") from error

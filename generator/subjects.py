@@ -4,8 +4,8 @@ import numpy as np
 
 from generator.coats import paint_coat
 from generator.coats.balance import random_cast, white_balance, with_gains
-from generator.coats.canvas import smoothstep
 from generator.coats.noise import Noise
+from grevy.curves import smoothstep
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas

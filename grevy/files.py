@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all."""
+"""Users' paths, and files that appear whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,11 @@ from grevy.errors import GrevyError
 
 PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """`path` with a leading ~ expanded as a shell does: an unknown user's name stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
@@ -23,7 +29,8 @@ def publishing(path: Path, replace: bool = False) -> Iterator[Path]:
         if replace or not path.exists():
             temporary.replace(path)
     except OSError as error:
-        raise GrevyError(f"Cannot write {path}: {error.strerror}. Make room there, or choose another place.") from error
+        remedy = "Make room there, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
+        raise GrevyError(f"Cannot write {path}: {error.strerror}. {remedy} another place.") from error
     finally:
         if os.path.lexists(temporary):
             temporary.unlink()

@@ -1,5 +1,6 @@
 """Keypoints in any convention, and whether the camera sees them."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -16,12 +17,12 @@ SLACK = 0.01
 
 
 def label_keypoints(
-    frame: Frame, animal: int, convention: str | Convention, covered: np.ndarray | None = None
+    frame: Frame, animal: int, convention: str | Convention, masks: Sequence[np.ndarray] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
     """One animal's (K, 3) x, y and visibility, and (K, 3) points in the camera frame.
 
-    A keypoint is seen if it is in the image, no surface lies further in front of it than its own skin does, and it is
-    not on the (H, W) mask `covered`, which says where something else hides the animal.
+    A keypoint is seen if it is in the image, no surface lies further in front of it than its own skin does, and nothing
+    else hides the animal there. If something might, give `masks`: its silhouette and its whole silhouette.
     """
     weights, reach = _landmarks(frame.model, convention)
     points = weights @ frame.vertices[frame.vertex_range(animal)]
@@ -29,8 +30,14 @@ def label_keypoints(
     column, row = np.floor(pixels + 0.5).astype(int).T
     visible = (column >= 0) & (column < frame.camera.width) & (row >= 0) & (row < frame.camera.height)
     visible &= nearness_at(frame.points, frame.faces, frame.on_samples(pixels)) * (points[:, 2] - reach) <= 1
-    if covered is not None:
-        visible[visible] = ~covered[row[visible], column[visible]]
+    if masks and masks[1].any():
+        seen, whole = masks
+        for k in np.flatnonzero(visible):
+            at = row[k], column[k]
+            if not whole[at]:  # a point on the outline goes by the animal's nearest pixel
+                own = np.argwhere(whole)
+                at = tuple(own[np.square(own - at).sum(axis=1).argmin()])
+            visible[k] = seen[at]
     return np.column_stack([pixels, visible]).astype(np.float32), points.astype(np.float32)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import minimum_filter
 from test_render import in_blender
 
 import generator
@@ -57,6 +58,9 @@ def build_stage(path, height, marker):
         node.inputs["Color"].default_value = (0, 1, 0, 1) if kind == "ShaderNodeEmission" else (1, 1, 1, 1)
         material.node_tree.links.new(node.outputs[0], material.node_tree.nodes["Material Output"].inputs[0])
         bpy.context.object.data.materials.append(material)
+    yard = bpy.context.scene
+    bpy.context.window.scene = bpy.data.scenes.new("front")  # the fence is in this scene's background scene
+    bpy.context.scene.background_set = yard
     world = bpy.context.scene.world = bpy.data.worlds.new("white")
     world.use_nodes = True
     world.node_tree.nodes["Background"].inputs[0].default_value = (1, 1, 1, 1)
@@ -70,7 +74,7 @@ OPTIONS = {"subjects": 1, "size": 160, "texture_size": 256, "cycles_samples": 4,
 
 
 def test_labels_allow_for_what_a_stage_hides(tmp_path):
-    in_blender(build_stage, tmp_path / "yard.blend", 0.5, tmp_path / "script ran")
+    in_blender(build_stage, tmp_path / "yard.blend", 0.65, tmp_path / "script ran")
     options = OPTIONS | {
         "per_subject": 3,
         "elevation": (1, 3),
@@ -83,7 +87,8 @@ def test_labels_allow_for_what_a_stage_hides(tmp_path):
         hidden = sample["whole_silhouette"] & ~sample["silhouette"]
         assert hidden.sum() > 50 and fence[hidden].mean() > 0.95 and fence[sample["silhouette"]].mean() < 0.03
         assert not sample["keypoints"][3:7, 2].any() and not ap10k["keypoints"][[7, 10, 13, 16], 2].any(), "the hooves"
-        assert sample["keypoints"][:, 2].any()
+        x, y = sample["keypoints"][sample["keypoints"][:, 2] > 0, :2].round().astype(int).T
+        assert len(x) and not minimum_filter(fence, 5)[y, x].any(), "no seen keypoint is deep behind the fence"
         assert np.isnan(sample["light_sun"]).all() and sample["background_id"] == -1
     assert grevy.verify(dataset.root).problems == []
     assert not (tmp_path / "script ran").exists()

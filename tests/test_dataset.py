@@ -128,6 +128,9 @@ def test_a_flipped_bit_is_found_and_never_read_as_data(small, copy, where):
     [
         ("keypoints", lambda x: x + np.array([0.02, 0, 0]), "2D keypoints"),
         ("keypoints_3d", lambda x: x + 0.001, "3D keypoints"),
+        ("keypoints", lambda x: np.abs(x - np.array([0, 0, 1])), "visibility"),
+        ("uv_visible", lambda x: 0 * x, "marked as hidden"),
+        ("texture_id", lambda x: 7, "no such texture"),
         ("box", lambda x: x + 1, "box"),
         ("translation", lambda x: x + 0.005, "whole silhouette"),
         ("silhouette", lambda x: np.roll(x, 1, axis=1), "silhouette disagrees"),
@@ -180,3 +183,19 @@ def test_missing_spans_are_the_complement(present):
     gaps = missing_spans([Span(subject, index, index + 1) for subject, index in sorted(present)], 3, 10)
     missing = [(gap.subject, index) for gap in gaps for index in range(gap.start, gap.stop)]
     assert sorted([*missing, *present]) == [(subject, index) for subject in range(3) for index in range(10)]
+
+
+def test_a_file_that_may_not_be_read_is_not_called_damaged(copy, monkeypatch):
+    def refuse(*args, **options):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(h5py, "File", refuse)
+    with pytest.raises(GrevyError, match=r"^Cannot read .*\.h5: Permission denied\.$"):
+        copy[0]
+
+
+def test_verify_names_a_bad_model_and_background_record(copy):
+    (copy.root / "model.npz").unlink()
+    (copy.root / "backgrounds.json").write_text("{")
+    first, second = grevy.verify(copy.root).problems
+    assert "backgrounds.json is damaged" in first and "model.npz" in second

@@ -202,3 +202,10 @@ def test_planned_shards_cover_each_gap_once(sizes, workers, most):
     assert all(0 < shard.size <= most for shard in shards)
     covered = sorted((shard.subject, i) for shard in shards for i in range(shard.start, shard.stop))
     assert covered == [(subject, 7 + i) for subject, size in enumerate(sizes) for i in range(size)]
+
+
+def test_a_dataset_among_its_own_backgrounds_resumes(tmp_path, photos):
+    folder = Path(shutil.copytree(photos, tmp_path / "photos"))
+    options = SMALL | {"subjects": 1, "per_subject": 1, "size": 64, "backgrounds": folder, "out": folder / "set"}
+    assert len(generator.generate(**options)) == len(generator.generate(**options)) == 1
+    assert "preview" not in (folder / "set" / "backgrounds.json").read_text()

@@ -3,7 +3,8 @@
 import numpy as np
 
 from blender_scenes.equid import head
-from blender_scenes.equid.clay import Clay, distance_to, ellipsoid, loft, smoothstep
+from blender_scenes.equid.clay import Clay, distance_to, ellipsoid, loft
+from grevy.curves import smoothstep
 
 # x, top, bottom, half-width, taper
 _TRUNK = (
@@ -149,7 +150,7 @@ def tail() -> np.ndarray:
     rings = loft([(*row[:4], 0, row[4], 0) for row in _TAIL])
     axis = rings.mean(axis=1, keepdims=True)
     angle = np.linspace(0, 2 * np.pi, rings.shape[1], endpoint=False)
-    locks = 0.16 * np.cos(4 * angle) * np.cos(9 * axis[..., 2]) * smoothstep(axis[..., 2], 0.85, 0.65)
+    locks = 0.16 * np.cos(4 * angle) * np.cos(9 * axis[..., 2]) * smoothstep(0.85, 0.65, axis[..., 2])
     return rings + locks[..., None] * (rings - axis)
 
 

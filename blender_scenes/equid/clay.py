@@ -7,6 +7,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter, map_coordinates
 
+from grevy.curves import smoothstep
+
 VOXEL = 0.005
 REACH = 0.07
 """Distances are true this far from a surface, so no blend can be wider."""
@@ -14,12 +16,6 @@ _ORIGIN = np.array([-1.0, -6.5 * VOXEL, -0.0325])
 _SHAPE = (480, 86, 370)
 _MIDDLE = 7
 """The first layer of voxels with y > 0."""
-
-
-def smoothstep(values: Any, zero: Any, one: Any) -> np.ndarray:
-    """An S-curve that is 0 up to `zero` and 1 from `one` on, in either direction."""
-    t = np.clip((values - zero) / (one - zero), 0, 1)
-    return t * t * (3 - 2 * t)
 
 
 def along(points: np.ndarray, line: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +89,7 @@ class Clay:
         columns, rows = slice(*np.searchsorted(x, [low[0], high[0]])), slice(*np.searchsorted(z, [low[1], high[1]]))
         view = np.stack(np.meshgrid(x[columns], z[rows], indexing="ij"), axis=-1)
         bump = np.exp(-((distance_to(view.reshape(-1, 2), line) / radius) ** 2)).reshape(view.shape[:2])
-        self.field[columns, :, rows] -= height * bump[:, None] * smoothstep(y, beyond - 0.02, beyond + 0.02)[:, None]
+        self.field[columns, :, rows] -= height * bump[:, None] * smoothstep(beyond - 0.02, beyond + 0.02, y)[:, None]
 
     def finish(self) -> None:
         """Mirror the layers beyond the middle, smooth away the voxels' grain and cut the soles flat."""

@@ -8,7 +8,8 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
 from blender_scenes.equid import body, head
-from blender_scenes.equid.clay import along, distance_to, smoothstep
+from blender_scenes.equid.clay import along, distance_to
+from grevy.curves import smoothstep
 from grevy.geometry.mesh import directed_edges, face_areas
 
 CARPUS, HOCK = 0.40, 0.46
@@ -55,7 +56,7 @@ def find_regions(vertices: np.ndarray, faces: np.ndarray) -> Regions:
     def spread(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         field, free = inside.astype(float), ~(inside | outside)
         field[free] = spsolve(laplacian[free][:, free], -laplacian[free] @ field)
-        return smoothstep(field, 0, 1)
+        return smoothstep(0, 1, field)
 
     from_tail = distance_to(vertices, body.tail_line())
     hanging = (from_tail < 0.065) & (x < -0.768)
@@ -84,7 +85,7 @@ def find_regions(vertices: np.ndarray, faces: np.ndarray) -> Regions:
     rise = np.linalg.norm(side - crest, axis=1) * np.sign(((side - crest) * hair).sum(axis=1))
     at_an_end = (place == 0) | (place == len(tips) - 1)
     past_ends = at_an_end * np.abs(np.linalg.det(np.stack([side - crest, hair], axis=1))) / length
-    on_crest = smoothstep(y, 0.075, 0.05) * smoothstep(ear, 0.2, 0) * smoothstep(past_ends, 0.03, 0)
+    on_crest = smoothstep(0.075, 0.05, y) * smoothstep(0.2, 0, ear) * smoothstep(0.03, 0, past_ends)
     roots = vertices.copy()
     roots[:, ::2] += (crest - side) * (on_crest * (rise > 0))[:, None]
 
@@ -96,7 +97,7 @@ def find_regions(vertices: np.ndarray, faces: np.ndarray) -> Regions:
         "mane_height": np.clip(rise / np.maximum(length, 0.03), 0, 1) * on_crest,
         "tuft": _ramp(0.80 - z, 0.12) * tail,
         "ear": ear,
-        "ear_inner": smoothstep(from_hollow, 0.011, 0.002) * ear,
+        "ear_inner": smoothstep(0.011, 0.002, from_hollow) * ear,
         "ear_height": np.clip(up / head.EAR_LENGTH, 0, 1) * (ear > 0),
         "muzzle": _ramp(down_face - 0.47 + 0.1 * (deep - 0.08), 0.06) * (past_the_throat(vertices) > 0),
     }

@@ -3,8 +3,9 @@
 import numpy as np
 
 from blender_scenes.equid import head
-from blender_scenes.equid.clay import along, smoothstep
+from blender_scenes.equid.clay import along
 from blender_scenes.equid.regions import CARPUS, HOCK, Regions, past_the_throat, up_the_neck
+from grevy.curves import smoothstep
 
 SPINE = ("pelvis", "pelvis0", "spine", "spine0", "spine1", "spine2", "spine3")
 FORELEG = ("LLeg1", "LLeg2", "LLeg3", "LFoot")
@@ -69,35 +70,36 @@ def skin_weights(regions: Regions) -> np.ndarray:
         return under + share[:, None] * (over - under)
 
     def below(height: float, half_width: float | np.ndarray) -> np.ndarray:
-        return smoothstep(z, height + half_width, height - half_width)
+        return smoothstep(height + half_width, height - half_width, z)
 
     back = [np.clip((x - PLACES[name][0]) / 0.135 + 0.5, 0, 1) for name in SPINE[1:]]
     forward, to_throat = up_the_neck(regions.roots), past_the_throat(regions.roots)
     # The underside of the neck runs straight from breast to jaw, like its muscles. On Neck it would bulge in grazing.
-    underside = smoothstep((regions.roots - PLACES["Neck"]) @ np.array([0.7, 0, -0.7]), -0.20, 0.16)
+    underside = smoothstep(-0.20, 0.16, (regions.roots - PLACES["Neck"]) @ np.array([0.7, 0, -0.7]))
     hair = regions.attributes["mane_height"]
-    neck = smoothstep(forward, -0.10 - 0.04 * underside, 0.36 + 0.06 * underside)
-    skull = smoothstep(to_throat, -0.15 + 0.06 * hair, 0.06 + 0.10 * hair)
+    neck = smoothstep(-0.10 - 0.04 * underside, 0.36 + 0.06 * underside, forward)
+    skull = smoothstep(-0.15 + 0.06 * hair, 0.06 + 0.10 * hair, to_throat)
     neck = np.maximum(neck, skull)
     skull += 0.9 * underside * (neck - skull)
     weights = chain((*SPINE, "Neck", "Head"), [*back, neck, skull])
 
-    jaw = smoothstep(deep - head.MOUTH_CORNER[2], *np.outer([-1, 1], np.interp(down_face, [0.3, 0.47], [0.05, 0.008])))
+    blend = np.interp(down_face, [0.3, 0.47], [0.05, 0.008])
+    jaw = smoothstep(-blend, blend, deep - head.MOUTH_CORNER[2])
     weights = cover(
-        weights, chain(("Mouth",), []), jaw * smoothstep(down_face, 0.14, 0.36) * smoothstep(to_throat, 0, 0.08)
+        weights, chain(("Mouth",), []), jaw * smoothstep(0.14, 0.36, down_face) * smoothstep(0, 0.08, to_throat)
     )
     weights = cover(weights, chain(("LEar",), []), regions.ear)
 
     foreleg = chain(FORELEG, [below(0.745, 0.10), below(CARPUS, 0.05), below(0.135, 0.035)])
     weights = cover(weights, foreleg, regions.foreleg)
     # Likewise the back of the thigh runs straight from the pelvis to the gaskin, and follows the femur little.
-    hamstring = smoothstep(x, -0.48, -0.70)
-    stifle = smoothstep(z, 0.94, 0.66)
+    hamstring = smoothstep(-0.48, -0.70, x)
+    stifle = smoothstep(0.94, 0.66, z)
     stifle += 0.4 * hamstring * (1 - stifle)
     hind_leg = chain(
-        HIND_LEG, [stifle, smoothstep(z + 0.3 * (x + 0.655), HOCK + 0.07, HOCK - 0.05), below(0.145, 0.035)]
+        HIND_LEG, [stifle, smoothstep(HOCK + 0.07, HOCK - 0.05, z + 0.3 * (x + 0.655)), below(0.145, 0.035)]
     )
-    weights = cover(weights, hind_leg, regions.hind_leg * (1 - hamstring * smoothstep(z, 0.52, 1.05) * 0.4))
+    weights = cover(weights, hind_leg, regions.hind_leg * (1 - hamstring * smoothstep(0.52, 1.05, z) * 0.4))
 
     place = along(regions.vertices, [*(PLACES[name] for name in TAIL), (-0.843, 0, 0.44)])[1]
     tail = chain(TAIL, [np.clip(place - k + 0.5, 0, 1) for k in range(1, len(TAIL))])

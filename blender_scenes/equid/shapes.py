@@ -3,8 +3,9 @@
 import numpy as np
 
 from blender_scenes.equid import body, head, rig
-from blender_scenes.equid.clay import along, smoothstep
+from blender_scenes.equid.clay import along
 from blender_scenes.equid.regions import Regions, past_the_throat, up_the_neck
+from grevy.curves import smoothstep
 from grevy.model.animal import Kind, Species
 
 X, Y, Z = np.eye(3)
@@ -63,47 +64,47 @@ def _scaled(share: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 def _trunk(regions: Regions) -> dict[str, np.ndarray]:
     x, y, z = regions.roots.T
-    trunk = (1 - regions.tail) * smoothstep(up_the_neck(regions.roots), 0.25, -0.05)
+    trunk = (1 - regions.tail) * smoothstep(0.25, -0.05, up_the_neck(regions.roots))
     limb = np.maximum(regions.foreleg, regions.hind_leg)
     # Below the body a leg moves sideways whole.
-    breadth = y + (0.135 - y) * smoothstep(z, 0.80, 0.60) * limb
-    belly = smoothstep(np.abs(x + 0.04), 0.58, 0.05) * smoothstep(z, 1.35, 0.85) * (1 - limb) * trunk
-    rump = np.exp(-(((x + 0.55) / 0.25) ** 2)) * smoothstep(z, 0.55, 1.0)
+    breadth = y + (0.135 - y) * smoothstep(0.80, 0.60, z) * limb
+    belly = smoothstep(0.58, 0.05, np.abs(x + 0.04)) * smoothstep(1.35, 0.85, z) * (1 - limb) * trunk
+    rump = np.exp(-(((x + 0.55) / 0.25) ** 2)) * smoothstep(0.55, 1.0, z)
     carried = regions.vertices + _scaled(regions.tail, rig.PLACES["Tail1"] - regions.vertices)
     tail_root = np.exp(-(((rig.PLACES["Tail1"][0] + 0.55) / 0.25) ** 2))
     return {
-        "body_length": _scaled(0.05 * (smoothstep(x, -0.45, 0.40) - 0.5), X),
-        "body_depth": _scaled(0.032 * smoothstep(z, 0.62, 1.25) + 0.032 * _head(regions) * smoothstep(z, 1.25, 0.62), Z)
-        - _scaled(0.010 * smoothstep(z, 1.0, 0.7) * smoothstep(z, 0.4, 0.7) * trunk, Z),
+        "body_length": _scaled(0.05 * (smoothstep(-0.45, 0.40, x) - 0.5), X),
+        "body_depth": _scaled(0.032 * smoothstep(0.62, 1.25, z) + 0.032 * _head(regions) * smoothstep(1.25, 0.62, z), Z)
+        - _scaled(0.010 * smoothstep(1.0, 0.7, z) * smoothstep(0.4, 0.7, z) * trunk, Z),
         "body_width": _scaled(0.085 * breadth * trunk, Y),
         "belly": _scaled(belly, (regions.vertices - (0, 0, 1.05)) * (0, 0.075, 0.08)),
         "rump": _scaled(rump + regions.tail * (tail_root - rump), (carried - (-0.45, 0, 1.0)) * (0.07, 0, 0.055))
-        + _scaled(0.08 * rump * y * (1 - regions.tail) * smoothstep(z, 0.7, 1.0), Y),
-        "withers": _scaled(0.022 * np.exp(-(((x - 0.30) / 0.22) ** 2)) * smoothstep(z, 0.95, 1.28), Z),
+        + _scaled(0.08 * rump * y * (1 - regions.tail) * smoothstep(0.7, 1.0, z), Y),
+        "withers": _scaled(0.022 * np.exp(-(((x - 0.30) / 0.22) ** 2)) * smoothstep(0.95, 1.28, z), Z),
     }
 
 
 def _head(regions: Regions) -> np.ndarray:
-    return smoothstep(past_the_throat(regions.roots), -0.12, 0.04)
+    return smoothstep(-0.12, 0.04, past_the_throat(regions.roots))
 
 
 def _forehand(regions: Regions) -> dict[str, np.ndarray]:
     vertices, skull, attributes = regions.vertices, _head(regions), regions.attributes
     forward = up_the_neck(regions.roots)
-    stretched = np.maximum(smoothstep(forward, -0.05, 0.50), skull)
-    neck = smoothstep(forward, -0.12, 0.15) * smoothstep(past_the_throat(regions.roots), 0.04, -0.22)
+    stretched = np.maximum(smoothstep(-0.05, 0.50, forward), skull)
+    neck = smoothstep(-0.12, 0.15, forward) * smoothstep(0.04, -0.22, past_the_throat(regions.roots))
     from_axis = regions.roots - along(regions.roots, [(0.3, 0, 0.95), (0.66, 0, 1.17), (1.0, 0, 1.43)])[0]
     local = head.to_head(vertices)
-    face = smoothstep(local[:, 0], 0.25, 0.50) * skull
+    face = smoothstep(0.25, 0.50, local[:, 0]) * skull
     in_ear = head.to_ear(vertices)
-    grown = _scaled(0.6 * smoothstep(in_ear[:, 2], 0.02, 0.12), in_ear)
+    grown = _scaled(0.6 * smoothstep(0.02, 0.12, in_ear[:, 2]), in_ear)
     grown[:, 2] = 1.25 * np.maximum(in_ear[:, 2] - 0.045, 0)
-    pinna = regions.ear * smoothstep(attributes["ear_height"], 0.2, 0.75)
+    pinna = regions.ear * smoothstep(0.2, 0.75, attributes["ear_height"])
     return {
         "neck_length": _scaled(0.055 * stretched, np.array([0.8, 0, 0.6])),
         "neck_thickness": _scaled(0.09 * neck, from_axis),
         "head_size": _scaled(0.05 * skull, vertices - rig.PLACES["Head"]),
-        "head_length": _scaled(0.025 * skull * smoothstep(local[:, 0], 0.05, 0.5), head.HEAD_AXES[0]),
+        "head_length": _scaled(0.025 * skull * smoothstep(0.05, 0.5, local[:, 0]), head.HEAD_AXES[0]),
         "muzzle_width": _scaled(0.07 * face, (local - (0, 0, 0.06)) * (0, 1, 1)) @ head.HEAD_AXES,
         "ear_size": _scaled(0.13 * regions.ear, grown) @ head.EAR_AXES,
         "ear_roundness": _scaled(0.15 * pinna * in_ear[:, 1], head.EAR_AXES[1]),
@@ -124,8 +125,8 @@ def _legs(regions: Regions) -> dict[str, np.ndarray]:
     lift = np.interp(z, [0.05, 0.68], [0, 0.05])
     return {
         "leg_length": _scaled(lift + (0.05 - lift) * (1 - limb), Z),
-        "bone_thickness": _scaled(0.09 * limb * smoothstep(z, 0.85, 0.55), vertices - centre),
-        "hoof_size": _scaled(0.08 * limb * smoothstep(z, 0.17, 0.05), vertices - centre * (1, 1, 0)),
+        "bone_thickness": _scaled(0.09 * limb * smoothstep(0.85, 0.55, z), vertices - centre),
+        "hoof_size": _scaled(0.08 * limb * smoothstep(0.17, 0.05, z), vertices - centre * (1, 1, 0)),
     }
 
 

@@ -10,6 +10,7 @@ from generator.backgrounds.cache import cache_folder
 from generator.backgrounds.catalogue import Catalogue, Photo
 from generator.backgrounds.checks import sound_photos
 from generator.backgrounds.download import cached_coco, fetch_coco
+from grevy.dataset.format import MANIFEST, MODEL
 from grevy.errors import GrevyError
 from grevy.images import SUFFIXES
 
@@ -131,13 +132,16 @@ def _annotated_photos(
 
 
 def _photo_names(root: Path, report: Callable[[str], None]) -> Iterator[str]:
-    """The photos under `root`, through links, without hidden files and folders."""
+    """The photos under `root`, through links, without hidden files and folders, and without datasets."""
 
     def unreadable(error: OSError) -> None:
         report(f"Skipping the folder {error.filename}: {error.strerror}.")
 
     seen = {root.resolve()}
     for folder, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
+        if MANIFEST in files and MODEL in files:  # one of our datasets, whose preview shows animals
+            folders.clear()
+            continue
         entered = []
         for name in sorted(folders):
             if not name.startswith(".") and (target := Path(folder, name).resolve()) not in seen:

@@ -58,12 +58,6 @@ def paint(model: AnimalModel, painter: Painter, size: int) -> np.ndarray:
     return colours.take(_nearest_texel(model, size), axis=0)
 
 
-def smoothstep(start: float, stop: float, x: np.ndarray) -> np.ndarray:
-    """0 up to `start`, 1 from `stop`, and smooth between. `stop` may be the smaller."""
-    t = np.clip((x - float(start)) / float(stop - start), 0, 1)
-    return t * t * (3 - 2 * t)
-
-
 def mix(under: np.ndarray | float, over: np.ndarray | float, cover: np.ndarray | float) -> np.ndarray:
     """`over` laid on `under` with an opacity of `cover`."""
     return np.asarray(under + (over - under) * cover)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from generator.coats.canvas import Painter, Texels, mix, rgb, smoothstep
+from generator.coats.canvas import Painter, Texels, mix, rgb
 from generator.coats.figure import Figure
 from generator.coats.noise import Noise
+from grevy.curves import smoothstep
 
 SOILS = (rgb(0.36, 0.27, 0.17), rgb(0.30, 0.26, 0.21), rgb(0.36, 0.19, 0.09), rgb(0.17, 0.125, 0.08))
 """Sand, grey dust, red earth and mud."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from generator.coats.canvas import smoothstep
+from grevy.curves import smoothstep
 from grevy.errors import GrevyError
 from grevy.geometry.mesh import directed_edges, normalised, vertex_normals
 from grevy.model.animal import AnimalModel

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from generator.coats.canvas import Painter, Texels, mix, rgb, smoothstep
+from generator.coats.canvas import Painter, Texels, mix, rgb
 from generator.coats.features import with_features
 from generator.coats.figure import Figure, figure
 from generator.coats.noise import Noise
+from grevy.curves import smoothstep
 from grevy.model.animal import AnimalModel
 
 BLACK = rgb(0.02, 0.018, 0.018)

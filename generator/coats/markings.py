@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from generator.coats.canvas import Painter, Texels, mix, rgb, smoothstep
+from generator.coats.canvas import Painter, Texels, mix, rgb
 from generator.coats.figure import Figure
 from generator.coats.noise import Noise
 from generator.coats.stripes import Stripes
+from grevy.curves import smoothstep
 
 SHADOW_STRIPE = rgb(0.19, 0.115, 0.065)
 EAR_BAND = rgb(0.024, 0.019, 0.017)

@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
+from grevy.kernels import kernel
+
 _PERIOD = 32
 
 
@@ -21,7 +23,7 @@ class Noise:
         return _value_noise(self._lattice, np.ascontiguousarray(points, np.float32), scale, self._shift)
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _value_noise(lattice: np.ndarray, points: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
     out = np.empty((3, len(points)), np.float32)
     for n in range(len(points)):

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from generator.coats.canvas import mix, smoothstep
+from generator.coats.canvas import mix
 from generator.coats.figure import DOWN_FACE, Figure
 from generator.coats.noise import Noise
 from generator.coats.strokes import Stroke
 from generator.coats.waves import Waves, solve_waves
+from grevy.curves import smoothstep
 from grevy.geometry.mesh import normalised
 
 

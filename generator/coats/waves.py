@@ -8,11 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from grevy.geometry.mesh import directed_edges, face_areas, normalised, vertex_normals
+from grevy.kernels import kernel
 
 STIFFNESS = 9.0
 """How much harder a stripe is to turn than to widen. It makes forks long and slender."""
@@ -92,7 +92,7 @@ def _gradient(origin: np.ndarray, step: np.ndarray, change: np.ndarray, normals:
     return np.linalg.solve(moments, (gather @ (step * change[:, None]))[..., None])[..., 0]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _corner_phases(
     vertices: np.ndarray,
     phase: np.ndarray,

@@ -3,12 +3,13 @@
 import numpy as np
 
 from generator.coats import strokes
-from generator.coats.canvas import Painter, mix, rgb, smoothstep
+from generator.coats.canvas import Painter, mix, rgb
 from generator.coats.features import with_features
 from generator.coats.figure import Figure, figure
 from generator.coats.markings import Markings, zebra_painter
 from generator.coats.noise import Noise
 from generator.coats.stripes import grow_stripes
+from grevy.curves import smoothstep
 from grevy.model.animal import AnimalModel
 
 

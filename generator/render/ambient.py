@@ -10,12 +10,12 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from generator.render.sunlight import ShadowMap, sunlit_points
 from grevy.frame import Frame
 from grevy.geometry.mesh import vertex_normals
+from grevy.kernels import kernel
 from grevy.model.animal import AnimalModel
 from grevy.scene import Light
 
@@ -123,7 +123,7 @@ def stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
     return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _shut_out(change: np.ndarray, to_ground: np.ndarray, vertices: np.ndarray, reach: float, sky: np.ndarray) -> None:
     hidden = np.zeros(change.shape[:2], np.float32)
     wide, deep = to_ground[0, 0], to_ground[1, 1]
@@ -156,7 +156,7 @@ def _gather(
     return _form_factors(points, normals, wanted, table, np.array([above, below], np.float32))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _form_factors(
     points: np.ndarray, normals: np.ndarray, wanted: np.ndarray, discs: np.ndarray, behind: np.ndarray
 ) -> np.ndarray:

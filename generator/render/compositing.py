@@ -5,6 +5,7 @@ from numba import njit
 
 from grevy.colour import ENCODE_STEPS, decode_table, encode_table
 from grevy.geometry.window import Window
+from grevy.kernels import kernel
 
 
 def darken(image: np.ndarray, window: Window, change: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
@@ -23,7 +24,7 @@ def _encoded(encode: np.ndarray, linear: float) -> int:
     return encode[np.uint64(min(max(int(linear * np.float32(ENCODE_STEPS) + np.float32(0.5)), 0), ENCODE_STEPS))]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _darken(
     image: np.ndarray,
     left: int,
@@ -42,7 +43,7 @@ def _darken(
                 image[y, x, k] = _encoded(encode, decode[image[y, x, k]] * factor)
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _overlay(image: np.ndarray, left: int, top: int, rgba: np.ndarray, decode: np.ndarray, encode: np.ndarray) -> None:
     for row in range(rgba.shape[0]):
         for column in range(rgba.shape[1]):

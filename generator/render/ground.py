@@ -8,6 +8,7 @@ import numpy as np
 from generator.render.ambient import Ambient, stretch
 from generator.render.compositing import darken
 from generator.render.sunlight import ShadowMap
+from grevy.curves import smoothstep
 from grevy.frame import NEAR, Frame
 from grevy.geometry.camera import project
 from grevy.geometry.window import Window
@@ -38,8 +39,7 @@ class ShadedGround:
 
         def fade(start: int, stop: int, low: int, high: int) -> np.ndarray:
             x = np.arange(start, stop)
-            ramp = np.clip(np.minimum(x - low, high - 1 - x) / margin, 0, 1)
-            return (ramp * ramp * (3 - 2 * ramp)).astype(np.float32)
+            return smoothstep(0, margin, np.minimum(x - low, high - 1 - x)).astype(np.float32)
 
         rows = fade(window.top, window.bottom, full.top, full.bottom)
         ends = np.array([[window.left, 0, 1], [window.right, 0, 1]]) @ camera.ground_from_pixel[2]

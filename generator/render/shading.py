@@ -9,6 +9,7 @@ from generator.render.coat import Coat
 from generator.render.sunlight import ShadowMap, sunlit
 from grevy.colour import decode_table
 from grevy.frame import SUBSAMPLES, Frame
+from grevy.kernels import kernel
 from grevy.scene import Scene
 
 SAME_SURFACE = 3.0
@@ -51,7 +52,7 @@ def shade(
     return out
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _planes(points: np.ndarray, faces: np.ndarray, uv: np.ndarray, uv_faces: np.ndarray) -> np.ndarray:
     """(F, 12): a face's first corner in the image and in the texture, then the slopes along column and row of
     nearness times each of: the texel's two offsets from that corner, and the second and third barycentric weight."""
@@ -108,7 +109,7 @@ def _blended(texture: np.ndarray, u: float, v: float) -> np.uint64:
     return _mixed(upper, lower, np.uint64(y & 255))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _shade(
     face: np.ndarray,
     nearness: np.ndarray,

@@ -7,6 +7,7 @@ from numba import njit
 
 from grevy.frame import Frame
 from grevy.geometry.rasteriser import rasterise
+from grevy.kernels import kernel
 
 MAX_TEXELS = 2048
 BORDER = 4
@@ -51,7 +52,7 @@ def sunlit(height: np.ndarray, x: float, y: float, z: float) -> np.float32:
     return np.float32((1 - t) * upper + t * lower)
 
 
-@njit(cache=True)
+@kernel()
 def sunlit_points(height: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`sunlit` for (N, 3) points, which may lie off the map."""
     lit = np.ones(len(points), np.float32)

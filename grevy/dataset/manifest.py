@@ -45,4 +45,4 @@ def load_manifest(root: Path) -> Manifest:
         cause = f"it has no {MANIFEST}" if root.is_dir() else "there is no such folder"
         raise GrevyError(f"{root} is not a Grevy dataset: {cause}. Give the --out of generate-dataset.") from error
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
-        raise GrevyError(f"Cannot read {path}: {error}") from error
+        raise GrevyError(f"{path} is not a readable Grevy manifest: {error}.") from error

@@ -27,6 +27,7 @@ from grevy.dataset.manifest import load_manifest
 from grevy.dataset.shard import Shard
 from grevy.dataset.subjects import load_subject
 from grevy.errors import GrevyError
+from grevy.files import user_path
 from grevy.frame import Frame
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
@@ -61,16 +62,23 @@ def open_dataset(
     """
     if split not in (None, "train", "val"):
         raise GrevyError(f"There is no split {split!r}. Choose 'train' or 'val'.")
-    wanted = tuple(key for given in (keys, extras) for key in ([given] if isinstance(given, str) else given))
-    for key in set(wanted) - {*DEFAULT_KEYS, *EXTRA_KEYS}:
-        raise GrevyError(f"Samples have no {key!r}. Choose from: {', '.join(DEFAULT_KEYS + EXTRA_KEYS)}.")
-    place = Path(path).expanduser().absolute()
+    place = user_path(path).absolute()
     root = place.parent.parent if place.is_file() and place.parent.name == SHARDS else place
-    spans = [s for s in finished_spans(root) if split in (None, split_of(s.subject)) and place in (root, s.path(root))]
-    dataset = Dataset(root, spans, wanted, convention)
+    spans = [span for span in finished_spans(root) if place in (root, span.path(root))]
+    if place.is_file() and not spans:
+        raise GrevyError(f"{place} is not a shard in its dataset, under its own name. Give the dataset's folder.")
+    spans = [span for span in spans if split in (None, split_of(span.subject))]
+    dataset = Dataset(root, spans, _checked(keys) + _checked(extras), convention)
     if convention is not None:
         keypoint_weights(dataset.model, convention)  # fails now if the model lacks a landmark
     return dataset
+
+
+def _checked(keys: Iterable[str]) -> tuple[str, ...]:
+    keys = (keys,) if isinstance(keys, str) else tuple(keys)
+    for key in set(keys).difference(DEFAULT_KEYS, EXTRA_KEYS):
+        raise GrevyError(f"Samples have no {key!r}. Choose from: {', '.join(DEFAULT_KEYS + EXTRA_KEYS)}.")
+    return keys
 
 
 class Dataset(Sequence[Sample]):
@@ -131,11 +139,13 @@ class Dataset(Sequence[Sample]):
     def sample(self, i: SupportsIndex, animal: int = 0, keys: Iterable[str] | None = None) -> Sample:
         """Sample `i`, about its subject or, below its `animal_count`, about another `animal` in it."""
         shard, row = self.locate(i)
-        own = shard.animal_rows(row)[animal]
+        if not 0 <= animal < len(rows := shard.animal_rows(row)):
+            raise IndexError(f"Sample {i} has no animal {animal}: its animal_count is {len(rows)}.")
+        own = rows[animal]
         frame: Callable[[], Frame] = lru_cache(lambda: self.frame(i))
         relabelled = lru_cache(lambda: self._keypoints(frame(), animal, shard, own))
         sample = {}
-        for key in self.keys if keys is None else keys:
+        for key in self.keys if keys is None else _checked(keys):
             if key == "image":
                 sample[key] = cv2.imdecode(shard.value(key, row), cv2.IMREAD_COLOR_RGB)
             elif key in ("keypoints", "keypoints_3d") and self._convention:
@@ -143,16 +153,15 @@ class Dataset(Sequence[Sample]):
             elif key in shard.columns:
                 sample[key] = shard.value(key, row if key in IMAGE_FIELDS else own)
             elif key in ("depth", "parts"):
-                seen = np.any([shard.value("silhouette", a) for a in shard.animal_rows(row)], axis=0)
+                seen = np.any([shard.value("silhouette", a) for a in rows], axis=0)
                 sample[key] = getattr(frame(), key)() * seen
             else:
                 sample[key] = self._derived(key, shard.animal(own))
         return sample
 
     def _keypoints(self, frame: Frame, animal: int, shard: Shard, row: int) -> tuple[np.ndarray, np.ndarray]:
-        alone = frame.count == 1 and not self.manifest.settings.get("stage")
-        covered = None if alone else shard.value("whole_silhouette", row) > shard.value("silhouette", row)
-        return label_keypoints(frame, animal, self.convention, covered)
+        masks = () if frame.all_in_sight else [shard.value(name, row) for name in ("silhouette", "whole_silhouette")]
+        return label_keypoints(frame, animal, self.convention, masks)
 
     def _derived(self, key: str, animal: Animal) -> np.ndarray:
         if key == "offsets":
@@ -171,7 +180,9 @@ class Dataset(Sequence[Sample]):
         """Sample `i`'s meshes, posed again from the stored parameters."""
         scene = self.scene(i)
         posed = [animal.posed(self.model, self.subject(animal.subject)).vertices for animal in scene.animals]
-        return Frame(self.model, scene.camera, posed)
+        frame = Frame(self.model, scene.camera, posed)
+        frame.all_in_sight &= not self.manifest.settings.get("stage")
+        return frame
 
     def subject(self, subject: int, small: bool = True) -> Subject:
         """One subject, with its textures at the size of uv-flow or, unless `small`, as they were rendered."""

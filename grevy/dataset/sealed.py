@@ -3,8 +3,10 @@
 The first 512 bytes are HDF5's user block, which readers skip. Ours holds the SHA-256 of all that follows.
 """
 
+import errno
 import hashlib
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,7 +42,7 @@ def writing(path: Path) -> Iterator[h5py.File]:
 
 def is_intact(path: Path) -> bool:
     """Whether the file's content matches its checksum."""
-    with path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return file.read(USER_BLOCK) == _seal(hashlib.file_digest(file, "sha256").hexdigest())
 
 
@@ -50,6 +52,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, KeyError, RuntimeError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
+        if (number := getattr(error, "errno", None)) and number != errno.ENOENT:  # the system's trouble, not the file's
+            raise GrevyError(f"Cannot read {path}: {os.strerror(number)}.") from error
         cause = f"is damaged ({error})" if path.exists() else "is missing"
         raise GrevyError(f"{path} {cause}. {REPAIR}") from error
 

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import cv2
+import msgspec
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
@@ -21,19 +22,23 @@ from grevy.dataset.format import (
     subject_path,
 )
 from grevy.dataset.reader import Dataset, Sample, open_dataset
-from grevy.dataset.sealed import REPAIR, is_intact
+from grevy.dataset.sealed import REPAIR, is_intact, reading
 from grevy.errors import GrevyError
+from grevy.files import user_path
 from grevy.frame import Frame
 from grevy.geometry.camera import project
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.atlas import atlas
-from grevy.model.keypoints import keypoint_weights
 from grevy.model.storage import fingerprint
+from grevy.visibility import label_keypoints
 
 PIXEL_TOLERANCE = 0.01
 METRE_TOLERANCE = 1e-4
 STRAY_PIXELS = 8
 """Outline pixels that may differ, since another machine rounds a vertex's position differently."""
+
+STRAY_KEYPOINTS = 1
+"""Likewise for the visibility of a keypoint that grazes an edge."""
 
 SAMPLES_PER_WORKER = 200
 """Below this, starting a process costs more than it saves."""
@@ -59,7 +64,7 @@ def verify(
     Meanwhile `progress` is told how many samples are done, and `found` each problem.
     """
     dataset, problems = open_dataset(path), []
-    for problem in _problems(dataset, Path(path).is_dir(), workers or cpu_count(), progress):
+    for problem in _problems(dataset, user_path(path).is_dir(), workers or cpu_count(), progress):
         problems.append(problem)
         found(problem)
     return Report(len(dataset), len(dataset.spans), problems)
@@ -68,8 +73,17 @@ def verify(
 def _problems(dataset: Dataset, whole: bool, workers: int, progress: Callable[[int], None]) -> Iterator[str]:
     if whole:
         yield from _folder_problems(dataset)
-    if fingerprint(dataset.model) != dataset.manifest.sources["model"]:
-        yield f"{dataset.root / MODEL} is not the model that made the dataset. {REPAIR}"
+    backgrounds, usable = None, False
+    try:
+        with reading(record := dataset.root / BACKGROUNDS):
+            backgrounds = len(msgspec.json.decode(record.read_bytes(), type=list[dict]))
+    except GrevyError as error:
+        yield str(error)
+    try:
+        if not (usable := fingerprint(dataset.model) == dataset.manifest.sources.get("model")):
+            yield f"{dataset.root / MODEL} is not the model that made the dataset. {REPAIR}"
+    except GrevyError as error:
+        yield f"{error}. {REPAIR}"
     broken = set()
     for subject in sorted({span.subject for span in dataset.spans}):
         for problem in _file_problems(subject_path(dataset.root, subject)):
@@ -77,7 +91,7 @@ def _problems(dataset: Dataset, whole: bool, workers: int, progress: Callable[[i
             yield problem
     bounds = list(pairwise([0, *accumulate(span.size for span in dataset.spans)]))
     results = Parallel(min(workers, len(dataset) // SAMPLES_PER_WORKER + 1), return_as="generator")(
-        delayed(_shard_problems)(dataset.root, span, start, span.subject not in broken)
+        delayed(_shard_problems)(dataset.root, span, start, usable and span.subject not in broken, backgrounds)
         for span, (start, _) in zip(dataset.spans, bounds, strict=True)
     )
     for (_, done), problems in zip(bounds, results, strict=True):
@@ -96,20 +110,18 @@ def _folder_problems(dataset: Dataset) -> Iterator[str]:
     for span in dataset.spans:
         if span.subject >= manifest.subjects or span.stop > manifest.per_subject:
             yield f"{span.path(root)} does not belong to this dataset."
-    if not (root / BACKGROUNDS).exists():
-        yield f"{root / BACKGROUNDS} is missing. {REPAIR}"
 
 
 def _file_problems(path: Path) -> Iterator[str]:
     try:
         if not is_intact(path):
             yield f"{path} fails its checksum. {REPAIR}"
-    except OSError as error:
-        yield f"Cannot read {path}: {error.strerror}. {REPAIR}"
+    except GrevyError as error:
+        yield str(error)
 
 
-def _shard_problems(root: Path, span: Span, first: int, labels: bool) -> list[str]:
-    """`first` is the position of the shard's first sample in what is being checked."""
+def _shard_problems(root: Path, span: Span, first: int, labels: bool, backgrounds: int | None) -> list[str]:
+    """`first` is the position of the shard's first sample in what is being checked; `backgrounds` counts those."""
     path = span.path(root)
     if (problems := list(_file_problems(path))) or not labels:
         return problems
@@ -119,14 +131,16 @@ def _shard_problems(root: Path, span: Span, first: int, labels: bool) -> list[st
         subjects = {shard.value("subject", shard.animal_rows(row)[0]) for row in range(len(shard))}
         if subjects != {span.subject} or shard.columns["index"].tolist() != list(range(span.start, span.stop)):
             return [f"{path} does not hold the samples that its name says. {REPAIR}"]
-        weights = keypoint_weights(dataset.model, dataset.model.keypoints).astype(np.float64)
-        faults = ((i, fault) for i in range(span.size) for fault in _sample_faults(dataset, i, weights))
+        ids = shard.columns["background_id"]
+        if ids.min() < -1 or (backgrounds is not None and ids.max() >= backgrounds):
+            return [f"{path} names a background that {BACKGROUNDS} does not have. {REPAIR}"]
+        faults = ((i, fault) for i in range(span.size) for fault in _sample_faults(dataset, i))
         return [f"{path}, sample {first + i}: {fault}." for i, fault in faults]
     except GrevyError as error:
         return [str(error)]
 
 
-def _sample_faults(dataset: Dataset, i: int, weights: np.ndarray) -> Iterator[str]:
+def _sample_faults(dataset: Dataset, i: int) -> Iterator[str]:
     frame = dataset.frame(i)
     shape = (frame.camera.height, frame.camera.width)
     image = dataset.sample(i, keys=["image"])["image"]
@@ -134,41 +148,47 @@ def _sample_faults(dataset: Dataset, i: int, weights: np.ndarray) -> Iterator[st
         yield "the image does not decode to the camera's size"
     if not np.allclose(frame.camera.R @ frame.camera.R.T, np.eye(3), atol=1e-5):
         yield "R is not a rotation"
-    alone = frame.count == 1 and not dataset.manifest.settings.get("stage")
     for animal in range(frame.count):
         labels = dataset.sample(i, animal, ANIMAL_FIELDS)
-        yield from _mask_faults(frame, animal, labels, alone)
-        yield from _point_faults(frame, animal, labels, weights)
+        yield from _mask_faults(frame, animal, labels)
+        yield from _point_faults(frame, animal, labels)
+        yield from _flow_faults(frame, animal, labels)
+        if labels["texture_id"] >= len(dataset.subject(labels["subject"]).textures):
+            yield "its subject has no such texture"
 
 
-def _mask_faults(frame: Frame, animal: int, labels: Sample, alone: bool) -> Iterator[str]:
+def _mask_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
     own, seen, whole = frame.vertex_range(animal), labels["silhouette"], labels["whole_silhouette"]
     points = np.column_stack([frame.pixels[own], 1 / frame.vertices[own, 2]])
     drawn = rasterise(points, frame.model.faces, whole.shape, frame.model.closed).face >= 0
     if np.count_nonzero(drawn != whole) > STRAY_PIXELS:
         yield "the whole silhouette is not that of the stored pose and shape"
-    if (seen != whole if alone else seen & ~whole).any():
+    if (seen != whole if frame.all_in_sight else seen & ~whole).any():
         yield "the silhouette disagrees with the whole silhouette"
     if labels["box"].tolist() != list(cv2.boundingRect(seen.view(np.uint8))):
         yield "the box is not the silhouette's"
 
 
-def _point_faults(frame: Frame, animal: int, labels: Sample, weights: np.ndarray) -> Iterator[str]:
-    vertices, K, seen = frame.vertices[frame.vertex_range(animal)], frame.camera.K, labels["silhouette"]
-    points, keypoints = weights @ vertices, labels["keypoints"]
+def _point_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
+    masks = () if frame.all_in_sight else (labels["silhouette"], labels["whole_silhouette"])
+    keypoints, points = label_keypoints(frame, animal, frame.model.keypoints, masks)
     if not np.abs(points - labels["keypoints_3d"]).max() <= METRE_TOLERANCE:
         yield "the 3D keypoints are not those of the stored pose and shape"
-    if not np.abs(project(points, K) - keypoints[:, :2]).max() <= PIXEL_TOLERANCE:
+    if not np.abs(keypoints - labels["keypoints"])[:, :2].max() <= PIXEL_TOLERANCE:
         yield "the 2D keypoints are not the projection of the stored pose and shape"
-    x, y = keypoints[keypoints[:, 2] > 0, :2].T
-    if ((x < -0.5) | (y < -0.5) | (x > seen.shape[1] - 0.5) | (y > seen.shape[0] - 0.5)).any():
-        yield "a keypoint outside the image is marked as seen"
+    if np.count_nonzero(keypoints[:, 2] != labels["keypoints"][:, 2]) > STRAY_KEYPOINTS:
+        yield "the keypoints' visibility is not that of the stored pose and shape"
 
+
+def _flow_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
+    vertices, K, seen = frame.vertices[frame.vertex_range(animal)], frame.camera.K, labels["silhouette"]
     texels, visible = atlas(frame.model, FLOW_SIZE), labels["uv_visible"]
     flow = labels["uv_flow"].reshape(-1, 2).compress(visible.ravel(), axis=0)
     expected = project(texels.sample(vertices).compress(visible[texels.mask], axis=0), K)
     if len(flow) != len(expected):
         yield "a texel outside the atlas is marked as seen"
+    elif np.count_nonzero(labels["uv_flow"]) != np.count_nonzero(flow):
+        yield "a texel that is marked as hidden has uv-flow"
     elif not np.abs(flow - expected).max(initial=0) <= 0.5 / FLOW_STEPS + PIXEL_TOLERANCE:
         yield "uv-flow is not the projection of the stored pose and shape"
     else:

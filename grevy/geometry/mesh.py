@@ -1,10 +1,11 @@
 """Quantities of a triangle mesh: normals, neighbours, and values inside faces."""
 
 import numpy as np
-from numba import njit
+
+from grevy.kernels import kernel
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3) vector areas: each face's normal, as long as the face is large."""
     areas = np.empty((len(faces), 3), vertices.dtype)
@@ -19,7 +20,7 @@ def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return areas
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def vertex_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(V, 3) vector areas: a third of each face that meets at the vertex."""
     per_face = face_areas(vertices, faces)
@@ -41,7 +42,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normalised(vertex_areas(vertices, faces))
 
 
-@njit(cache=True)
+@kernel()
 def facing_camera(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F,) whether each face shows its outside, from (V, 2 or more) `points` that start with column and row."""
     facing = np.empty(len(faces), np.bool_)
@@ -75,7 +76,7 @@ def interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) ->
     return _interpolate(np.ascontiguousarray(values, np.float32), corners, weights)
 
 
-@njit(cache=True)
+@kernel()
 def _interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.empty((len(corners), values.shape[1]), np.float32)
     for i in range(len(corners)):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from grevy.kernels import kernel
+
 
 class Visibility(NamedTuple):
     """(H, W) maps. Where no face covers the pixel, `face` is -1 and `nearness` is 0."""
@@ -33,7 +35,7 @@ def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray, cull:
     return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), cull, places)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _probe(points: np.ndarray, faces: np.ndarray, cull: bool, places: np.ndarray) -> np.ndarray:
     # For each vertex, a bit for each place: is it to the right of it, and is it below? A face can cover a place only
     # if its corners differ in both, which a few operations tell for many places at once.
@@ -62,7 +64,7 @@ def _probe(points: np.ndarray, faces: np.ndarray, cull: bool, places: np.ndarray
     return found.ravel()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _scan(points: np.ndarray, faces: np.ndarray, cull: bool, face: np.ndarray, nearness: np.ndarray) -> None:
     height, width = face.shape
     for f in range(len(faces)):

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
-import numba
 import numpy as np
+
+from grevy.kernels import kernel
 
 STEPS_PER_OCTAVE = 3
 LEVELS = 19
@@ -104,7 +105,7 @@ def place(atlas: Atlas, sprite: np.ndarray, foot: np.ndarray, scale: np.ndarray,
     return stamps
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def stamp(canvas: np.ndarray, pixels: np.ndarray, stamps: np.ndarray) -> None:
     """Paint `stamps` in order on the (H, W) words of a canvas, with the nearest of the words `pixels`."""
     # Numba widens `*` to 64 bits and checks signed indices for wrapping. Either would halve the vectorised speed.
