@@ -134,6 +134,7 @@ def test_a_val_shard_under_a_train_name_does_not_leak(copy, tmp_path):
         ({"keypoints": "ap10k", "keypoint_map": "map.toml"}, "only one"),
         ({"keypoint_map": "absent.toml"}, "absent.toml: No such file"),
         ({"format": "glb", "keypoints": "ap10k"}, "hold no keypoints"),
+        ({"keypoint_map": "~absent.toml"}, "~absent.toml: No such file"),
         ({"samples": 18}, "no sample 18"),
         ({"samples": "3-5"}, "cannot be '3-5'"),
         ({"samples": "::0"}, "cannot be '::0'"),

@@ -194,6 +194,7 @@ def test_sheet_shows_the_selection(small, tmp_path, run):
     ("arguments", "message"),
     [
         (["nowhere"], "no such folder"),
+        (["~no-such-user"], "no such folder"),
         (["{}/dataset.json"], "not a readable Grevy shard"),
         (["{}", "--port", "70000"], "--port cannot be"),
         (["{}", "--where", "colour=red"], "no filter 'colour'"),

@@ -29,6 +29,7 @@ from grevy.export.plan import SPLITS, Format, Item, Whole
 from grevy.export.selection import Samples, select
 from grevy.export.smalst import SMALST
 from grevy.export.yolo import YOLO
+from grevy.files import user_path
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
 from grevy.model.storage import fingerprint, load_model
@@ -73,7 +74,7 @@ def export_dataset(
     `format` is "coco", "yolo", "smalst", "glb" or "obj". The other arguments are those of `grevy export`; `samples`
     may be numbers, slices or text. docs/export.md describes the layouts.
     """
-    started, folder = time.monotonic(), Path(out).expanduser()
+    started, folder = time.monotonic(), user_path(out)
     layout = _layout(format, keypoints, keypoint_map, seen_only)
     if workers is not None and workers < 1:
         raise GrevyError(f"--workers cannot be {workers}. Give 1 or more.")
@@ -83,7 +84,7 @@ def export_dataset(
     if fingerprint(opened.model) != opened.manifest.sources["model"]:
         raise GrevyError(f"{opened.root / MODEL} is not the model that made the dataset. {REPAIR}")
     if keypoint_map is not None:
-        keypoints = load_keypoint_map(Path(keypoint_map).expanduser(), opened.model)
+        keypoints = load_keypoint_map(user_path(keypoint_map), opened.model)
     source = Dataset(
         opened.root, opened.spans, (), find_convention(opened.convention if keypoints is None else keypoints)
     )

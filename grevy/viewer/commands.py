@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from grevy.errors import GrevyError
+from grevy.files import user_path
 
 if TYPE_CHECKING:
     from grevy.viewer.index import Index
@@ -75,7 +76,7 @@ def view(prog: str, args: list[str]) -> None:
         return _serve(index, command, pairs)
     index.update()
     try:
-        count = write_contact_sheet(index, command.sheet.expanduser(), selection, command.count, command.labels)
+        count = write_contact_sheet(index, user_path(command.sheet), selection, command.count, command.labels)
     finally:
         _warn_of_problems(index)
     print(f"{printable(command.sheet)} shows {count:,} of {len(index.table):,} samples.")

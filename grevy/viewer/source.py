@@ -14,6 +14,7 @@ from grevy.dataset.sealed import open_file, reading
 from grevy.dataset.shard import Shard
 from grevy.dataset.subjects import load_subject
 from grevy.errors import GrevyError
+from grevy.files import user_path
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import load_model
 from grevy.model.subject import Subject
@@ -29,7 +30,7 @@ class Source:
     """Reads the files under `root`, and refuses any that leads elsewhere."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path = path.expanduser().resolve()
+        self.path = path = user_path(path).resolve()
         self.only: Span | None = None
         """The one shard that is shown, if a shard's path was given."""
         self.alone = False
