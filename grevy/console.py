@@ -16,7 +16,8 @@ LOG_SECONDS = 10
 
 def say(line: str) -> None:
     """Print a line of news."""
-    print(line, flush=True)
+    encoding = sys.stdout.encoding or "utf-8"  # a file's name may hold what the terminal cannot show
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def warn(line: str) -> None:
@@ -43,7 +44,7 @@ def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> 
                 return
             rate = (now_done - start) / max(now - started, 1e-6)
             left = timedelta(seconds=round((total - now_done) / rate))
-            text = f"{now_done:,}/{total:,}, {rate:.3g} samples/s, {left} left"
+            text = f"{now_done:,}/{total:,}, {rate:,.{(rate < 100) + (rate < 1)}f} samples/s, {left} left"
             bar.update(task, completed=now_done, description=text)
             if not (live or quiet) and (now - logged >= LOG_SECONDS or now_done == total):
                 warn(f"{title} {text}")
