@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from grevy.colour import colour_matrix
+from grevy.colour import colour_matrix, to_linear, to_srgb
 from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.subject import Subject
@@ -48,6 +49,10 @@ class Animal:
     def tint(self) -> np.ndarray:
         """(3, 3) matrix that takes its subject's linear texture to its own."""
         return colour_matrix(*self.colour_change.tolist())
+
+    def texture(self, subject: Subject) -> np.ndarray:
+        """Its own (S, S, 3) uint8 sRGB texture, from its subject's bank."""
+        return to_srgb(cv2.transform(to_linear(subject.textures[self.texture_id]), self.tint))
 
     def posed(self, model: AnimalModel, subject: Subject) -> Posed:
         """Its vertices and joints in the camera frame."""

@@ -24,7 +24,7 @@ def label_keypoints(
     A keypoint is seen if it is in the image, no surface lies further in front of it than its own skin does, and nothing
     else hides the animal there. If something might, give `masks`: its silhouette and its whole silhouette.
     """
-    weights, reach = _landmarks(frame.model, convention)
+    weights, reach = landmarks(frame.model, convention)
     points = weights @ frame.vertices[frame.vertex_range(animal)]
     pixels = project(points, frame.camera.K)
     column, row = np.floor(pixels + 0.5).astype(int).T
@@ -42,7 +42,7 @@ def label_keypoints(
 
 
 @lru_cache(maxsize=8)
-def _landmarks(model: AnimalModel, convention: str | Convention) -> tuple[sparse.csr_array, np.ndarray]:
+def landmarks(model: AnimalModel, convention: str | Convention) -> tuple[sparse.csr_array, np.ndarray]:
     """(K, V) keypoint weights, and (K,) metres that the surface may lie in front of each while it counts as seen."""
     weights = keypoint_weights(model, convention)
     distances = np.linalg.norm(model.template - (weights @ model.template)[:, None], axis=-1)

@@ -132,7 +132,7 @@ def test_a_flipped_bit_is_found_and_never_read_as_data(small, copy, where):
         ("uv_visible", lambda x: 0 * x, "marked as hidden"),
         ("texture_id", lambda x: 7, "no such texture"),
         ("box", lambda x: x + 1, "box"),
-        ("translation", lambda x: x + 0.005, "whole silhouette"),
+        ("translation", lambda x: x + 0.005, "Silhouette: "),
         ("silhouette", lambda x: np.roll(x, 1, axis=1), "silhouette disagrees"),
         ("uv_flow", lambda x: x + 1, "uv-flow"),
     ],

@@ -12,7 +12,6 @@ from typing import Any, Literal, SupportsIndex, overload
 import cv2
 import numpy as np
 
-from grevy.colour import to_linear, to_srgb
 from grevy.dataset.format import (
     ANIMAL_FIELDS,
     IMAGE_FIELDS,
@@ -169,7 +168,7 @@ class Dataset(Sequence[Sample]):
         if key in ("vertices", "joints"):
             return getattr(animal.posed(self.model, self.subject(animal.subject)), key)
         subject = self.subject(animal.subject, small={"texture": True, "full_texture": False}[key])
-        return to_srgb(cv2.transform(to_linear(subject.textures[animal.texture_id]), animal.tint))
+        return animal.texture(subject)
 
     def scene(self, i: SupportsIndex) -> Scene:
         """The camera, light and animals of sample `i`."""

@@ -15,30 +15,23 @@ from grevy.dataset.format import (
     ANIMAL_FIELDS,
     BACKGROUNDS,
     FLOW_SIZE,
-    FLOW_STEPS,
     MODEL,
     Span,
     missing_spans,
     subject_path,
 )
 from grevy.dataset.reader import Dataset, Sample, open_dataset
+from grevy.dataset.residuals import residuals
 from grevy.dataset.sealed import REPAIR, is_intact, reading
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.frame import Frame
-from grevy.geometry.camera import project
-from grevy.geometry.rasteriser import rasterise
 from grevy.model.atlas import atlas
 from grevy.model.storage import fingerprint
 from grevy.visibility import label_keypoints
 
-PIXEL_TOLERANCE = 0.01
-METRE_TOLERANCE = 1e-4
-STRAY_PIXELS = 8
-"""Outline pixels that may differ, since another machine rounds a vertex's position differently."""
-
 STRAY_KEYPOINTS = 1
-"""Likewise for the visibility of a keypoint that grazes an edge."""
+"""Keypoints that may graze an edge so closely that another machine finds the other visibility."""
 
 SAMPLES_PER_WORKER = 200
 """Below this, starting a process costs more than it saves."""
@@ -150,48 +143,28 @@ def _sample_faults(dataset: Dataset, i: int) -> Iterator[str]:
         yield "R is not a rotation"
     for animal in range(frame.count):
         labels = dataset.sample(i, animal, ANIMAL_FIELDS)
-        yield from _mask_faults(frame, animal, labels)
-        yield from _point_faults(frame, animal, labels)
-        yield from _flow_faults(frame, animal, labels)
+        for label, error, limit, unit in residuals(frame, animal, labels):
+            if not error <= limit:
+                yield f"{label}: {error:.3g} {unit} off the stored pose and shape"
+        yield from _disagreements(frame, animal, labels)
         if labels["texture_id"] >= len(dataset.subject(labels["subject"]).textures):
             yield "its subject has no such texture"
 
 
-def _mask_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
-    own, seen, whole = frame.vertex_range(animal), labels["silhouette"], labels["whole_silhouette"]
-    points = np.column_stack([frame.pixels[own], 1 / frame.vertices[own, 2]])
-    drawn = rasterise(points, frame.model.faces, whole.shape, frame.model.closed).face >= 0
-    if np.count_nonzero(drawn != whole) > STRAY_PIXELS:
-        yield "the whole silhouette is not that of the stored pose and shape"
+def _disagreements(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
+    seen, whole, visible = labels["silhouette"], labels["whole_silhouette"], labels["uv_visible"]
     if (seen != whole if frame.all_in_sight else seen & ~whole).any():
         yield "the silhouette disagrees with the whole silhouette"
     if labels["box"].tolist() != list(cv2.boundingRect(seen.view(np.uint8))):
         yield "the box is not the silhouette's"
-
-
-def _point_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
-    masks = () if frame.all_in_sight else (labels["silhouette"], labels["whole_silhouette"])
-    keypoints, points = label_keypoints(frame, animal, frame.model.keypoints, masks)
-    if not np.abs(points - labels["keypoints_3d"]).max() <= METRE_TOLERANCE:
-        yield "the 3D keypoints are not those of the stored pose and shape"
-    if not np.abs(keypoints - labels["keypoints"])[:, :2].max() <= PIXEL_TOLERANCE:
-        yield "the 2D keypoints are not the projection of the stored pose and shape"
+    keypoints = label_keypoints(frame, animal, frame.model.keypoints, () if frame.all_in_sight else (seen, whole))[0]
     if np.count_nonzero(keypoints[:, 2] != labels["keypoints"][:, 2]) > STRAY_KEYPOINTS:
         yield "the keypoints' visibility is not that of the stored pose and shape"
-
-
-def _flow_faults(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
-    vertices, K, seen = frame.vertices[frame.vertex_range(animal)], frame.camera.K, labels["silhouette"]
-    texels, visible = atlas(frame.model, FLOW_SIZE), labels["uv_visible"]
-    flow = labels["uv_flow"].reshape(-1, 2).compress(visible.ravel(), axis=0)
-    expected = project(texels.sample(vertices).compress(visible[texels.mask], axis=0), K)
-    if len(flow) != len(expected):
+    if (visible & ~atlas(frame.model, FLOW_SIZE).mask).any():
         yield "a texel outside the atlas is marked as seen"
-    elif np.count_nonzero(labels["uv_flow"]) != np.count_nonzero(flow):
+    flow = labels["uv_flow"].reshape(-1, 2).compress(visible.ravel(), axis=0)
+    if np.count_nonzero(labels["uv_flow"]) != np.count_nonzero(flow):
         yield "a texel that is marked as hidden has uv-flow"
-    elif not np.abs(flow - expected).max(initial=0) <= 0.5 / FLOW_STEPS + PIXEL_TOLERANCE:
-        yield "uv-flow is not the projection of the stored pose and shape"
-    else:
-        column, row = np.floor(flow + 0.5).astype(int).T
-        if not seen[row.clip(0, seen.shape[0] - 1), column.clip(0, seen.shape[1] - 1)].all():
-            yield "uv-flow points outside the silhouette"
+    column, row = np.floor(flow + 0.5).astype(int).T
+    if not seen[row.clip(0, seen.shape[0] - 1), column.clip(0, seen.shape[1] - 1)].all():
+        yield "uv-flow points outside the silhouette"

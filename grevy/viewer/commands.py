@@ -136,4 +136,4 @@ def _serve(index: "Index", command: View, pairs: list[tuple[str, str]]) -> None:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         print("Ctrl-C stops it.", flush=True)
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)  # Ctrl-C may land on another thread, and is then noticed only when this one wakes

@@ -3,17 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 
-from grevy.colour import to_linear, to_srgb
-from grevy.dataset.format import ANIMAL_FIELDS, FLOW_SIZE, FLOW_STEPS, IMAGE_FIELDS
+from grevy.dataset.format import ANIMAL_FIELDS, IMAGE_FIELDS
+from grevy.dataset.residuals import NEEDED, residuals
 from grevy.dataset.shard import Shard
 from grevy.errors import GrevyError
 from grevy.frame import Frame
-from grevy.geometry.camera import project
-from grevy.model.atlas import atlas
-from grevy.model.keypoints import keypoint_weights
 from grevy.viewer.source import Source
 
 _IMAGE_VALUES = [name for name in IMAGE_FIELDS if not name.startswith("image")]
@@ -61,8 +57,7 @@ class SampleView:
         if name in _MAPS:
             return np.stack([self.shard.value(name, own) for own in self._animals])
         if name == "texture":
-            bank = [(self.source.subject(a.subject).textures[a.texture_id], a.tint) for a in self.scene.animals]
-            return np.stack([to_srgb(cv2.transform(to_linear(texture), tint)) for texture, tint in bank])
+            return np.stack([a.texture(self.source.subject(a.subject)) for a in self.scene.animals])
         frame = self.frame
         if name == "vertices":
             return frame.vertices.astype(np.float32).reshape(frame.count, -1, 3)
@@ -76,27 +71,5 @@ class SampleView:
 
     def residuals(self) -> list[list[dict[str, Any]]]:
         """For each animal, how far its stored labels lie from those of the re-posed mesh, with `verify`'s limits."""
-        from grevy.dataset.verify import METRE_TOLERANCE, PIXEL_TOLERANCE, STRAY_PIXELS
-
-        frame, found = self.frame, []
-        weights = keypoint_weights(frame.model, frame.model.keypoints).astype(np.float64)
-        texels, K = atlas(frame.model, FLOW_SIZE), frame.camera.K
-        for animal, own in enumerate(self._animals):
-            stored = {name: self.shard.value(name, own) for name in (*_MAPS, "keypoints", "keypoints_3d")}
-            vertices = frame.vertices[frame.vertex_range(animal)]
-            points, visible = weights @ vertices, stored["uv_visible"][texels.mask]
-            flow = stored["uv_flow"][texels.mask][visible] - project(texels.sample(vertices)[visible], K)
-            stray = np.count_nonzero(self.drawn[animal] != stored["whole_silhouette"])
-            rows = (
-                ("Silhouette", stray, STRAY_PIXELS, "pixels"),
-                ("2D keypoints", project(points, K) - stored["keypoints"][:, :2], PIXEL_TOLERANCE, "px"),
-                ("3D keypoints", 1000 * (points - stored["keypoints_3d"]), 1000 * METRE_TOLERANCE, "mm"),
-                ("uv-flow", flow, 0.5 / FLOW_STEPS + PIXEL_TOLERANCE, "px"),
-            )
-            found.append(
-                [
-                    {"label": label, "error": float(np.abs(errors).max(initial=0)), "limit": limit, "unit": unit}
-                    for label, errors, limit, unit in rows
-                ]
-            )
-        return found
+        stored = ({name: self.shard.value(name, own) for name in NEEDED} for own in self._animals)
+        return [[row._asdict() for row in residuals(self.frame, a, labels)] for a, labels in enumerate(stored)]
