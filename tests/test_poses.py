@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import ConvexHull
 from scipy.special import logsumexp
 from scipy.stats import chisquare, kstest, multivariate_normal
 
@@ -220,6 +221,30 @@ def test_the_referee_catches_a_floating_or_sunken_animal(equid, template, judge)
         return judge.referee(equid, template, Stance(bent(equid), np.array([0, 0, height]), "stand", False))
 
     assert verdict(0.05).no_ground_contact and verdict(-0.05).below_ground and not verdict(0.0).faults
+
+
+@pytest.mark.parametrize("overlap", [-0.1, 0.2, 0.5])
+def test_the_buried_depth_of_two_balls_is_the_way_to_the_rim_where_they_meet(judge, overlap):
+    ball = np.random.default_rng(0).normal(size=(8000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    faces = ConvexHull(ball).simplices
+    faces = np.where(np.linalg.det(ball[faces])[:, None] > 0, faces, faces[:, ::-1])
+    vertices = np.concatenate([ball, ball + np.array([0.6, 0, 0.8]) * (2 - overlap)])
+    depth = judge.buried_depth(vertices, np.concatenate([faces, faces + len(ball)]))
+    assert depth == pytest.approx(np.sqrt(max(overlap, 0)), abs=0.03)
+
+
+def test_a_lying_animal_has_its_chest_down_and_shallow_folds(equid, judge):
+    rng, (x, y, z) = np.random.default_rng(11), equid.template.T
+    elbow = equid.joints[equid.joint_names.index("LLeg2")]
+    breastbone = (abs(x - elbow[0]) < 0.1) & (abs(y) < 0.02) & (z < elbow[2])
+    heights, depths = [], []
+    for species in ("zebra", "horse") * 10:
+        rest = judge.random_body(equid, species, rng)
+        vertices = vertices_of(equid, rest, sample_pose(equid, rest, rng, "prior", ("lie",)))
+        heights.append(vertices[breastbone, 2].min())
+        depths.append(judge.buried_depth(vertices, equid.faces))
+    assert np.median(heights) < 0.12 and np.median(depths) < 0.055
 
 
 def test_the_collider_agrees_with_the_referee_on_wild_poses(equid, template, prior, judge):
