@@ -24,10 +24,9 @@ def require_blender(otherwise: str = "") -> None:
         with quiet(), _on_one_core():
             import bpy  # noqa: F401
     except ModuleNotFoundError as error:
+        remedy = "Run `pip install 'bpy==4.5.*'`" if sys.version_info[:2] == (3, 11) else "Install Grevy under 3.11"
         raise GrevyError(
-            f"This needs Blender's Python module, bpy, which is not installed. Install Grevy under Python 3.11, which "
-            f"brings it (this is Python {sys.version_info.major}.{sys.version_info.minor}; on 3.11, run "
-            f"`pip install 'bpy==4.5.*'`). {otherwise}".strip()
+            f"This needs bpy, Blender's module for Python 3.11, which is not installed. {remedy}. {otherwise}".strip()
         ) from error
     except ImportError as error:
         library = re.search(r"lib[\w+-]+\.so[\d.]*", str(error))
