@@ -54,6 +54,12 @@ def _on_one_core() -> Iterator[None]:
                 os.sched_setaffinity(thread.id, cores)
 
 
+def forget_parents_blender() -> None:
+    """Importing bpy puts Blender's script folders on `sys.path`. A worker inherits that, and would find the half of
+    bpy that lies there before the real module."""
+    sys.path[:] = [entry for entry in sys.path if not re.search(r"[\\/]bpy[\\/]\d+\.\d+[\\/]", entry)]
+
+
 def leave(status: int) -> NoReturn:
     """End this process at once. While anything still refers to Blender's data, bpy hangs in a normal exit."""
     if "bpy" in sys.modules:

@@ -11,7 +11,7 @@ import cv2
 import psutil
 from joblib.externals.loky import process_executor
 
-from blender_scenes.session import leave
+from blender_scenes.session import forget_parents_blender, leave
 from generator.backgrounds import Catalogue
 from generator.maker import SampleMaker, encode_image, make_renderer
 from generator.options import Options
@@ -52,6 +52,7 @@ class Run:
 def start_worker(parent: int) -> None:
     """Use one thread, leave Ctrl-C to the process `parent`, and end when that ends."""
     cv2.setNumThreads(1)
+    forget_parents_blender()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     atexit.register(leave, 0)
     # loky takes growth of 300 MB after a worker's first task for a leak, and restarts it. Ours warm up by that much.

@@ -100,7 +100,13 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(tmp_path, how):
     options = {"subjects": 8, "per_subject": 12, "size": 96, "texture_size": 256, "renderer": "raster", "workers": 2}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     command = [Path(sys.executable).with_name("generate-dataset"), "--out", tmp_path / "set", *flags]
-    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = psutil.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+    )
     while not list(tmp_path.glob("set/shards/*.h5")):
         assert process.poll() is None
         time.sleep(0.02)
@@ -209,3 +215,14 @@ def test_a_dataset_among_its_own_backgrounds_resumes(tmp_path, photos):
     options = SMALL | {"subjects": 1, "per_subject": 1, "size": 64, "backgrounds": folder, "out": folder / "set"}
     assert len(generator.generate(**options)) == len(generator.generate(**options)) == 1
     assert "preview" not in (folder / "set" / "backgrounds.json").read_text()
+
+
+def test_a_program_that_uses_blender_itself_keeps_its_scene(run, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import bpy, generator\n"
+        "bpy.data.objects['Cube'].name = 'Mine'\n"
+        "dataset = generator.generate(subjects=1, per_subject=1, size=64, texture_size=256, quiet=True)\n"
+        "print(len(dataset), 'Mine' in bpy.data.objects)\n"
+    )
+    result = run("python", "mine.py")
+    assert (result.returncode, result.stdout.strip()) == (0, "1 True"), result.stderr

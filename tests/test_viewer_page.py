@@ -309,3 +309,14 @@ def test_the_grid_comes_back_to_the_last_sample_shown(small, visit):
     shows(page, "2/2")
     page.go_back()
     expect(page.locator("[data-key='2/2']")).to_be_in_viewport(ratio=0.99)
+
+
+def test_no_press_is_lost_when_stepping_outruns_the_server(small, visit):
+    page = visit(small.root)
+    page.locator("a.tile").first.click()
+    expect(page.locator(".place")).to_have_text("1 of 18")
+    page.evaluate("""() => {
+        for (let i = 0; i < 13; i++)
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
+    }""")
+    shows(page, "2/1")

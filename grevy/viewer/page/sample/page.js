@@ -26,6 +26,7 @@ function stateOf({ key, selection, options }) {
 
 export function samplePage() {
   let [state, sample, animal, place] = [null, null, 0, null];
+  let [located, owed] = [null, 0];
   let [checkTimer, zoomTimer, zoomText] = [0, 0, undefined];
 
   const href = (changes = {}, key = state.key) =>
@@ -44,15 +45,21 @@ export function samplePage() {
     update(route());
   }
 
+  /** Steps that outrun the neighbours known so far are owed, and taken when the server has named more. */
+  function step(by) {
+    const [from, to] = by > 0 ? ["after", "before"] : ["before", "after"];
+    if (!place?.[from].length) {
+      if (located !== state) owed += by;
+      return;
+    }
+    const [key, ...rest] = place[from];
+    const position = place.position === null ? 0 : place.position + by;
+    place = { ...place, position, [from]: rest, [to]: place.position === null ? [] : [state.key, ...place[to]] };
+    go({ animal: null }, key);
+  }
+
   const bar = controls({
-    step(by) {
-      const [from, to] = by > 0 ? ["after", "before"] : ["before", "after"];
-      if (!place?.[from].length) return;
-      const [key, ...rest] = place[from];
-      const position = place.position === null ? 0 : place.position + by;
-      place = { ...place, position, [from]: rest, [to]: place.position === null ? [] : [state.key, ...place[to]] };
-      go({ animal: null }, key);
-    },
+    step,
     toggle(name) {
       const rivals = (other) => other === name || (LAYERS[other].level === 1 && LAYERS[name].level === 1);
       const layers = state.layers.includes(name)
@@ -135,6 +142,9 @@ export function samplePage() {
     if (!found || asked !== state) return;
     bar.showPlace((place = found));
     if (element.isConnected) Object.assign(memory, { position: place.position, selection: String(state.selection) });
+    const due = element.isConnected ? owed : 0;
+    [located, owed] = [state, 0];
+    for (let i = 0; i < Math.abs(due); i++) step(Math.sign(due));
     if (element.dataset.shown === state.key.join("/")) prefetch();
   });
 
@@ -155,7 +165,7 @@ export function samplePage() {
     element,
     key: bar.key,
     update(now) {
-      place = null;
+      [place, owed] = [null, 0];
       // A tile's link has no options of its own, so it takes those of the sample before.
       const inherited = link(samplePath(now.key), now.selection, memory.options);
       if (!Object.keys(now.options).length && inherited !== link(samplePath(now.key), now.selection))
