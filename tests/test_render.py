@@ -67,7 +67,7 @@ def against_cycles(root, i):
         view = frame, scene, [Coat.of(frame.model, dataset.subject(animal.subject, False).textures[animal.texture_id])]
     else:
         view = frame, scene, _ = pair()
-    makers = {"cycles": lambda: Cycles(frame.model, 24, gpu=False), "hybrid": lambda: Hybrid(frame.model)}
+    makers = {"cycles": lambda: Cycles(frame.model, 96, gpu=False), "hybrid": lambda: Hybrid(frame.model)}
     images = {name: paint(make(), *view) for name, make in (makers | {"raster": Raster}).items()}
     worlds = [frame.world[frame.vertex_range(a)] for a in range(frame.count)]
     alpha = np.zeros(images["cycles"].shape[:2])
@@ -77,7 +77,7 @@ def against_cycles(root, i):
 
 
 def test_a_sample_agrees_with_cycles(small):
-    """The reference has 24 paths a pixel here, and its own noise caps the score."""
+    """The reference has 96 paths a pixel here, and its own noise caps the score."""
     images, alpha = in_blender(against_cycles, small.root, 1)
     animal = small[1]["silhouette"]
     assert (alpha & animal).sum() / (alpha | animal).sum() >= 0.99
