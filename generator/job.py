@@ -32,7 +32,7 @@ from grevy.model.storage import built_in_model, fingerprint
 from grevy.sheet import write_sheet
 
 SHARD_PIXELS = 256 * 640**2
-"""The most that one shard holds: about 45 MB with JPEG."""
+"""The most that one shard holds: about 60 MB with JPEG."""
 
 SLOW_SHARD = 8
 """Samples in a shard of the cycles renderer, so that an interruption costs minutes at most."""

@@ -29,10 +29,10 @@ def rasterise(points: np.ndarray, faces: np.ndarray, shape: tuple[int, int], cul
     return seen
 
 
-def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray, cull: bool = False) -> np.ndarray:
+def nearness_at(points: np.ndarray, faces: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(N,) what `rasterise` would find if there were pixel centres at the few (N, 2) `places`."""
     places = np.ascontiguousarray(places, np.float64)
-    return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), cull, places)
+    return _probe(np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32), False, places)
 
 
 @kernel(nogil=True, error_model="numpy")
