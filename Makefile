@@ -38,7 +38,7 @@ gallery: .venv/installed
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev,train]"
 	@# The viewer's tests drive a browser.
 	@if ! command -v "$${GREVY_CHROMIUM:-chromium}" >/dev/null && ! command -v google-chrome >/dev/null \
 		&& [ "$$(id -u)" = 0 ] && command -v apt-get; then \

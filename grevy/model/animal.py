@@ -110,6 +110,13 @@ class AnimalModel:
         return is_closed(self.faces)
 
     @cached_property
+    def joint_mirror(self) -> np.ndarray:
+        """(J,) each joint's partner across y = 0: the one that moves the mirror image of its skin."""
+        unlike = np.abs(self.weights.T[:, None] - self.weights[self.mirror].T).sum(axis=-1)
+        apart = np.linalg.norm(self.joints[:, None] - self.joints * [1, -1, 1], axis=-1)  # for joints without skin
+        return (unlike + apart).argmin(axis=1)
+
+    @cached_property
     def length(self) -> float:
         """The template's greatest extent, in metres: the yardstick for tolerances."""
         return float(np.ptp(self.template, axis=0).max())

@@ -13,8 +13,12 @@ def joint_transforms(joints: Array, parents: Sequence[int], pose: Array) -> Arra
     `joints` is (..., J, 3) at rest and `pose` (..., J, 3) Rodrigues vectors, each about its own joint, in the rest
     frame's axes and relative to its parent. Parents come before their children; the root's is -1.
     """
-    xp = array_namespace(joints, pose)
-    turns = rotation_matrix(pose)
+    return chain_transforms(joints, parents, rotation_matrix(pose))
+
+
+def chain_transforms(joints: Array, parents: Sequence[int], turns: Array) -> Array:
+    """`joint_transforms`, with the pose as (..., J, 3, 3) rotation matrices."""
+    xp = array_namespace(joints, turns)
     pivots = joints[..., None]
     local = xp.concat([turns, pivots - turns @ pivots], axis=-1)
     last_row = xp.asarray([[0, 0, 0, 1]], dtype=local.dtype, device=device(local))

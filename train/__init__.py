@@ -1,0 +1,1 @@
+"""Training and evaluation runs. Users call them through `grevy train` and `grevy evaluate`."""
