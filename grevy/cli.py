@@ -12,8 +12,10 @@ COMMANDS = {
     "info": ("grevy.viewer.commands", "Print what a dataset holds: counts, distributions and settings."),
     "verify": ("grevy.commands", "Check a dataset's checksums, and that its labels agree."),
     "export": ("grevy.export.commands", "Write a dataset as COCO, YOLO, SMALST, glTF or OBJ files."),
+    "train": ("train.commands", "Train a network that recovers pose, shape and texture from a photo."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
+TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")
 
 
 def main() -> None:
@@ -40,6 +42,10 @@ def _run(name: str, prog: str, args: list[str]) -> None:
         getattr(importlib.import_module(COMMANDS[name][0]), name)(prog, args)
     except (GrevyError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAIN_EXTRA:
+            raise
+        sys.exit(f'error: `{prog}` needs {error.name}. In Grevy\'s folder, run: pip install ".[train]"')
     except KeyboardInterrupt:
-        print("Stopped." + " Run the same command again to resume." * (name == "generate"), file=sys.stderr)
+        print("Stopped." + " Run the same command again to resume." * (name in ("generate", "train")), file=sys.stderr)
         sys.exit(130)

@@ -41,6 +41,23 @@ def small(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory, model):
+    """A run's folder with a tiny untrained network that has decoders."""
+    import torch
+
+    from grevy.networks.design import Design
+    from grevy.networks.network import Network
+    from grevy.networks.storage import BEST, save_network
+
+    folder = tmp_path_factory.mktemp("checkpoint")
+    design = Design("flat", "test_resnet", size=64, margin=0.1, width=16, features=32, flow_channels=16, flow_size=64)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        save_network(folder / BEST, Network(model, design))
+    return folder
+
+
+@pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """A folder of three smooth pictures."""
     folder = tmp_path_factory.mktemp("photos")

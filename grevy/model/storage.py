@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import io
 import zipfile
 import zlib
 from functools import cache
@@ -44,10 +45,10 @@ def fingerprint(model: AnimalModel) -> str:
     return digest.hexdigest()
 
 
-def load_model(path: str | Path) -> AnimalModel:
-    """Read a model file. Nothing in it is run."""
+def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
+    """Read a model file, or the `content` of one that the file `path` carries. Nothing in it is run."""
     try:
-        with np.load(path, allow_pickle=False) as file:
+        with np.load(path if content is None else io.BytesIO(content), allow_pickle=False) as file:
             arrays: dict[str, Any] = {name: np.ascontiguousarray(array) for name, array in file.items()}
         header = msgspec.json.decode(arrays.pop("header").tobytes())
         if (version := header.pop("format_version")) != FORMAT_VERSION:

@@ -1,0 +1,119 @@
+"""Network files: one safetensors file with the weights, the design and the animal model."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from grevy.errors import GrevyError
+from grevy.files import publish, user_path
+from grevy.model.animal import AnimalModel
+from grevy.model.storage import fingerprint, load_model, save_model
+from grevy.networks.design import Design
+from grevy.networks.network import Network
+
+FORMAT_VERSION = 1
+BEST = "best.safetensors"
+"""The file that stands for a run's folder."""
+
+_MODEL, _WEIGHTS, _EXTRA = "model.npz", "network.", "extra."
+_REMEDY = "Give the --out of `grevy train`, or a .safetensors file in it."
+
+
+class Stored(NamedTuple):
+    """What a network file holds."""
+
+    path: Path
+    design: Design
+    model: AnimalModel
+    weights: dict[str, Tensor]
+    notes: dict[str, Any]
+    extras: dict[str, Tensor]
+
+    def fill(self, network: Network) -> Network:
+        """Put the weights into `network`, and return that."""
+        try:
+            network.load_state_dict(self.weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise GrevyError(
+                f"The weights in {self.path} do not fit its design ({cause}). Use the versions of Grevy and timm that "
+                f"wrote it."
+            ) from error
+        return network
+
+
+def save_network(
+    path: str | os.PathLike[str],
+    network: Network,
+    notes: Mapping[str, Any] | None = None,
+    extras: Mapping[str, Tensor] | None = None,
+) -> None:
+    """Write `network` to the file `path`, whole or not at all. `notes`, which are JSON values, and the tensors in
+    `extras` go with it."""
+    save_model(network.body.model, model := io.BytesIO())
+    tensors = {_MODEL: torch.frombuffer(model.getbuffer(), dtype=torch.uint8)}
+    for prefix, group in ((_WEIGHTS, network.state_dict()), (_EXTRA, extras or {})):
+        # safetensors takes neither channels-last tensors nor ones that share memory.
+        plain = {"device": "cpu", "memory_format": torch.contiguous_format, "copy": True}
+        tensors |= {prefix + name: tensor.detach().to(**plain) for name, tensor in group.items()}
+    header = {"format_version": FORMAT_VERSION, "design": network.design, "notes": notes or {}}
+    content = safetensors.torch.save(tensors, {"grevy": msgspec.json.encode(header).decode()})
+    publish(user_path(path), content, replace=True)
+
+
+def network_file(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` means: itself, or the best weights in a run's folder."""
+    place = user_path(path)
+    if place.is_dir() and not (place / BEST).is_file():
+        raise GrevyError(f"{place} holds no trained network: it has no {BEST}. {_REMEDY}")
+    if not place.exists():
+        raise GrevyError(f"There is no checkpoint {place}. {_REMEDY}")
+    return place / BEST if place.is_dir() else place
+
+
+def read_network(path: str | os.PathLike[str], extras: bool = False) -> Stored:
+    """Read a network file, with its `extras` if they are wanted. Nothing in it is run."""
+    place = network_file(path)
+    try:
+        with safetensors.safe_open(place, "pt") as file:
+            if "grevy" not in (file.metadata() or {}):
+                raise GrevyError(f"{place} holds weights, but not those of a Grevy network. {_REMEDY}")
+            header = msgspec.json.decode(file.metadata()["grevy"])
+            if (version := header["format_version"]) != FORMAT_VERSION:
+                raise GrevyError(f"{place} is a network of format {version}, which needs a newer Grevy.")
+
+            def group(prefix: str) -> dict[str, Tensor]:
+                names = (name for name in file.keys() if name.startswith(prefix))  # noqa: SIM118
+                return {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}
+
+            model = load_model(place, file.get_tensor(_MODEL).numpy().tobytes())
+            design = msgspec.convert(header["design"], Design)
+            return Stored(place, design, model, group(_WEIGHTS), header["notes"], group(_EXTRA) if extras else {})
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise GrevyError(f"{place} is not a readable Grevy network ({error}). {_REMEDY}") from error
+
+
+def load_network(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Network:
+    """The network in a file, or the best one of a run's folder, in eval mode. Nothing is downloaded."""
+    stored = read_network(path)
+    return stored.fill(Network(stored.model, stored.design)).to(device).eval()
+
+
+def require_same_model(
+    network: Network, model: AnimalModel, checkpoint_path: str | os.PathLike[str], dataset_path: str | os.PathLike[str]
+) -> None:
+    """Refuse a `network` that was made for another animal model than the dataset's `model`."""
+    own, other = (f"{one.name!r} ({fingerprint(one)[:8]})" for one in (network.body.model, model))
+    if own != other:
+        raise GrevyError(
+            f"The checkpoint {checkpoint_path} is for the model {own}, but {dataset_path} is of the model {other}. "
+            f"Use a checkpoint and data of the same model."
+        )
