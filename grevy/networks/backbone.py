@@ -1,0 +1,66 @@
+"""Pretrained backbones, from timm or from a file."""
+
+from pathlib import Path
+
+import timm
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from grevy.errors import GrevyError
+
+PRETRAINED = "pretrained"
+
+
+class Backbone(nn.Module):
+    """(N, 3, H, W) RGB in [0, 1] to a list of feature maps."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, stages: nn.Module, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+        super().__init__()
+        self.stages = stages
+        info = getattr(stages, "feature_info")  # noqa: B009
+        self.channels: list[int] = info.channels()
+        self.strides: list[int] = info.reduction()
+        self.register_buffer("mean", torch.tensor(mean)[:, None, None])
+        self.register_buffer("std", torch.tensor(std)[:, None, None])
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """The maps, finest first."""
+        return self.stages(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+
+def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]) -> Backbone:
+    """The `stages` of the timm model `name`, with random `weights` (None), timm's ("pretrained"), or a file's."""
+    # timm would also take "hf-hub:" and "local-dir:" names, and a checkpoint must not be able to make us fetch those.
+    if ":" in name or not timm.is_model(name):
+        raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
+    overlay = None if weights in (None, PRETRAINED) else {"state_dict": _read(Path(str(weights)))}
+    try:
+        network = timm.create_model(name, features_only=True, out_indices=stages)
+    except (RuntimeError, AssertionError, IndexError) as error:
+        raise GrevyError(
+            f"timm cannot give the feature maps of {name}: {error} Choose a ResNet or ConvNeXt."
+        ) from error
+    if weights is not None:
+        try:
+            network = timm.create_model(name, True, None, overlay, features_only=True, out_indices=stages)
+        except Exception as error:  # the hub's client and timm's loaders raise many kinds
+            cause = " ".join(str(error).split())[:200]
+            if overlay:
+                raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
+            raise GrevyError(
+                f"Cannot download the weights of {name} ({cause}). Fetch model.safetensors of timm/{name} from the "
+                f"Hugging Face hub on another machine, and give it as a local weights file."
+            ) from error
+    return Backbone(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise GrevyError(f"{path} is not a readable .safetensors file of weights: {error}") from error

@@ -1,0 +1,106 @@
+"""The whole network: an encoder, the heads, and perhaps the uv-flow decoders."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from grevy.fitting.points import fit_points
+from grevy.model.animal import AnimalModel
+from grevy.model.body import Body, Variables
+from grevy.networks.design import Design
+from grevy.networks.encoders import FlatEncoder
+from grevy.networks.flow import FlowDecoders
+from grevy.networks.heads import Heads
+from grevy.networks.points import Located, PointEncoder
+
+MEMORY = 0.99
+"""The share of `pose_covariance` that outlasts a training step."""
+LOOSENESS = 1.0
+"""The fit multiplies `pose_covariance` by this."""
+LEAST_TURN = 0.01
+"""Radians by which the fit may always turn a joint."""
+
+
+class Output(NamedTuple):
+    """What the network makes of N crops. Places are crop coordinates with the edges at -1 and 1."""
+
+    features: Tensor
+    """(N, features), which all heads read."""
+    variables: Variables
+    flow: Tensor | None
+    """(N, T, T, 2) the place of each texel, if there are decoders."""
+    shape: Tensor
+    """(N, shape_features), the input of the shape layer."""
+    located: Located | None = None
+
+
+class Network(nn.Module):
+    """The backbone starts with random `weights` (None), with timm's ("pretrained"), or with a file's."""
+
+    pose_covariance: Tensor
+
+    def __init__(self, model: AnimalModel, design: Design, weights: str | Path | None = None) -> None:
+        super().__init__()
+        self.design, self.body = design, Body(model)
+        self.encoder = (
+            FlatEncoder(design, weights) if design.encoder == "flat" else PointEncoder(model, design, weights)
+        )
+        self.heads = Heads(model, design)
+        self.flow = None
+        if design.flow_channels:
+            self.flow = FlowDecoders(model.uv_regions, design.features, design.flow_channels, design.flow_size)
+        self.register_buffer("pose_covariance", torch.eye(3 * len(model.joints)) * 0.1**2)
+
+    def calibrate(self, truth: Variables) -> None:
+        """Before training, centre the camera's heads on a batch of the data."""
+        self.heads.calibrate(truth)
+
+    @torch.no_grad()
+    def remember_errors(self, turns: Tensor, counted: Tensor) -> None:
+        """In training, learn how the pose head errs, from (N, J, 3) Rodrigues vectors that would put it right.
+
+        The fit lets the joints move in those ways. Only animals with a 1 in the (N,) `counted` count.
+        """
+        errors = turns.flatten(1) * counted[:, None]
+        share = (1 - MEMORY) * counted.mean()
+        self.pose_covariance.lerp_(errors.T @ errors / counted.sum().clamp(min=1), share)
+
+    def forward(self, images: Tensor) -> Output:
+        """One pass over (N, 3, S, S) RGB in [0, 1]."""
+        features, located = self.encoder(images)
+        return self.decode(features)._replace(located=located)
+
+    def decode(self, features: Tensor) -> Output:
+        """The heads and decoders alone."""
+        flow = None if self.flow is None else self.flow(features)
+        with torch.autocast(features.device.type, enabled=False):  # 16 bits would round a distance by centimetres
+            variables, shape = self.heads(features.float())
+        return Output(features, variables, flow, shape)
+
+    def deform(self, shape: Tensor) -> Tensor:
+        """The learned shape layer: (N, shape_features) to (N, V, 3) metres."""
+        return self.heads.shape_layer(shape)
+
+    @torch.no_grad()
+    def predict(self, images: Tensor) -> Output:
+        """The best answer: where the encoder finds markers, the heads' mesh is then fitted to those."""
+        training = self.training
+        self.eval()
+        try:
+            if isinstance(self.encoder, FlatEncoder):
+                return self(images)
+            located = self.encoder.locate_twice(images)
+            output = self.decode(self.encoder.summarise(located))
+            with torch.autocast(images.device.type, enabled=False):
+                return output._replace(variables=self._fit(output.variables, located), located=located)
+        finally:
+            self.train(training)
+
+    def _fit(self, start: Variables, located: Located) -> Variables:
+        assert isinstance(self.encoder, PointEncoder)
+        covariance = LOOSENESS * self.pose_covariance
+        covariance = covariance + LEAST_TURN**2 * torch.eye(len(covariance), device=covariance.device)
+        spreads = located.spreads[..., [0, 0, 1]]
+        return fit_points(self.body, start, self.encoder.marker_weights, located.points, spreads, covariance)
