@@ -2,10 +2,12 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from grevy.errors import GrevyError
 
@@ -24,6 +26,26 @@ def read_image(path: str | Path, at_least: int | None = None, content: bytes | N
     With `at_least`, a JPEG may come back 2, 4 or 8 times smaller, which is much faster, as long as both sides keep
     that many pixels. `content` is the file's bytes, for callers that have read them already.
     """
+    with _opened(path, content) as image:
+        if at_least is not None:
+            image.draft(None, (at_least, at_least))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _rgb(image)
+
+
+def read_size(path: str | Path) -> tuple[tuple[int, int], bool]:
+    """From its header, the width and height that `read_image` gives, and whether the EXIF tag swaps them."""
+    with _opened(path) as image:
+        # PNG's own getexif decodes the pixels, in case the tag comes after them.
+        turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        if turned and image.format == "TIFF":  # Pillow turns these itself: on opening or on loading, by its version
+            image.load()
+            return image.size, True
+        return (image.height, image.width) if turned else image.size, turned
+
+
+@contextmanager
+def _opened(path: str | Path, content: bytes | None = None) -> Iterator[Image.Image]:
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # Pillow remarks on metadata that does not affect the pixels
@@ -31,10 +53,7 @@ def read_image(path: str | Path, at_least: int | None = None, content: bytes | N
         ):
             if image.width * image.height > MAX_PIXELS:
                 raise GrevyError(f"{path} {_TOO_LARGE}")
-            if at_least is not None:
-                image.draft(None, (at_least, at_least))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _rgb(image)
+            yield image
     except Image.DecompressionBombError as error:
         raise GrevyError(f"{path} {_TOO_LARGE}") from error
     except UnidentifiedImageError as error:

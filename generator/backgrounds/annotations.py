@@ -1,8 +1,6 @@
 """What a COCO annotation file says about its photos: where they are, what they show and their licences."""
 
 import io
-import json
-import os
 import re
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,6 +10,7 @@ import msgspec
 from pycocotools.coco import COCO
 
 from generator.backgrounds.cache import Stamp, recall, remember, stamp
+from grevy.annotations.layout import load_json, local_name
 from grevy.errors import GrevyError
 
 _Id = int | str
@@ -60,7 +59,7 @@ class Listed(msgspec.Struct, array_like=True, gc=False):
     @property
     def path(self) -> str:
         """`file_name` as the file system takes it, whatever the locale."""
-        return os.fsdecode(self.file_name.encode())
+        return local_name(self.file_name)
 
 
 class Annotations(msgspec.Struct):
@@ -79,7 +78,7 @@ def read_annotations(file: Path) -> Annotations:
         now = stamp(file)
         annotations = recall(file, Annotations)
         if annotations is None or annotations.stamp != now:
-            dataset = json.loads(file.read_bytes(), object_hook=_without_outline)
+            dataset = load_json(file, outlines=False)
             annotations = _digest(msgspec.convert(dataset, _Dataset, strict=False), now)
             remember(file, annotations)
     except OSError as error:
@@ -90,12 +89,6 @@ def read_annotations(file: Path) -> Annotations:
             "Give --backgrounds a sound one, such as instances_val2017.json, or a folder of photos."
         ) from error
     return annotations
-
-
-def _without_outline(entry: dict[str, Any]) -> dict[str, Any]:
-    """Outlines would take gigabytes for COCO's training set."""
-    entry.pop("segmentation", None)
-    return entry
 
 
 def _digest(dataset: _Dataset, now: Stamp) -> Annotations:
@@ -131,23 +124,3 @@ def licence_names(licences: dict[str, str]) -> dict[str, str]:
     """Each licence's id to its short name, such as "by-sa" for Creative Commons, or else to the id itself."""
     short = {key: re.search(r"creativecommons\.org/\w+/([a-z-]+)", url) for key, url in licences.items()}
     return {key: match[1] if match else key for key, match in short.items()}
-
-
-def split_folders(file: Path) -> list[Path]:
-    """Where COCO's layout puts the photos of `annotations/instances_SPLIT.json`."""
-    root, split = file.parent.parent, file.stem.removeprefix("instances_")
-    return [root / split, root / "images" / split]
-
-
-def photo_folder(file: Path, annotations: Annotations) -> Path | None:
-    """The folder that the file's names are relative to: of the usual places, the one that holds the most of them."""
-    places = [*split_folders(file), file.parent, file.parent / "images", file.parent.parent / "images"]
-    places.append(file.parent.parent)
-    for step in (max(1, len(annotations.photos) // 50), 1):  # a few names settle it, unless most photos are missing
-        counts = [
-            sum((place / photo.path).exists() for photo in annotations.photos[::step]) if place.is_dir() else 0
-            for place in places
-        ]
-        if any(counts):
-            return places[counts.index(max(counts))]
-    return None

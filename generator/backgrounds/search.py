@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from generator.backgrounds.annotations import licence_names, photo_folder, read_annotations, split_folders
+from generator.backgrounds.annotations import licence_names, read_annotations
 from generator.backgrounds.backdrops import HABITATS
 from generator.backgrounds.cache import cache_folder
 from generator.backgrounds.catalogue import Catalogue, Photo
 from generator.backgrounds.checks import sound_photos
 from generator.backgrounds.download import cached_coco, fetch_coco
+from grevy.annotations.layout import photo_folder, split_folders
 from grevy.dataset.format import MANIFEST, MODEL
 from grevy.errors import GrevyError
 from grevy.images import SUFFIXES
@@ -98,7 +99,7 @@ def _annotated_photos(
     showing, unlicensed, known, labelled = set(), set(), set(), False
     for file in files:
         annotations = read_annotations(file)
-        if (folder := photo_folder(file, annotations)) is None:
+        if (folder := photo_folder(file, [photo.path for photo in annotations.photos])) is None:
             continue
         short = licence_names(annotations.licences)
         known |= {*short, *short.values()}

@@ -2,8 +2,9 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,7 +16,6 @@ from grevy.frame import NEAR
 from grevy.geometry.camera import Camera
 from grevy.geometry.mesh import vertex_normals
 from grevy.model.animal import AnimalModel, Posed
-from grevy.scene import Animal
 
 Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 """Turns our z-up frames into y-up ones. Blender's importers turn them back."""
@@ -23,6 +23,15 @@ Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _COMPONENTS = {"<u2": 5123, "<u4": 5125, "<f4": 5126}
 _SHAPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
+
+
+class Figure(NamedTuple):
+    """One animal. Its (J, 3) pose and (3,) translation lead to the camera frame."""
+
+    rest: Posed
+    pose: np.ndarray
+    translation: np.ndarray
+    texture: np.ndarray
 
 
 class _Document:
@@ -56,19 +65,28 @@ class _Document:
         return b"".join([head, text, struct.pack("<I4s", len(self._binary), b"BIN"), self._binary])
 
 
-def _write(item: Item) -> None:
-    model, scene, document = item.dataset.model, item.dataset.scene(item.row), _Document()
-    roots = [_add_camera(document, scene.camera)]
-    for a, (animal, own) in enumerate(zip(scene.animals, item.animals("offsets", "full_texture"), strict=True)):
-        rest = model.shaped(animal.betas, own["offsets"])
-        mesh = _add_mesh(document, model, rest, own["full_texture"])
-        joints = _add_joints(document, model, rest, animal, scene.camera)
+def encode_glb(name: str, model: AnimalModel, camera: Camera, figures: Iterable[Figure]) -> bytes:
+    """A .glb file of the animals in the camera's world, and of the camera."""
+    document = _Document()
+    roots = [_add_camera(document, camera)]
+    for a, figure in enumerate(figures):
+        mesh = _add_mesh(document, model, figure.rest, figure.texture)
+        joints = _add_joints(document, model, figure, camera)
         unbind = np.tile(np.eye(4), (len(joints), 1, 1))
-        unbind[:, 3, :3] = -rest.joints @ Y_UP.T  # matrices are stored by columns
+        unbind[:, 3, :3] = -figure.rest.joints @ Y_UP.T  # matrices are stored by columns
         skin = document.add("skins", joints=joints, inverseBindMatrices=document.accessor(unbind, "<f4"))
         roots += [joints[0], document.add("nodes", name=f"animal_{a}", mesh=mesh, skin=skin)]
-    document.add("scenes", name=item.stem, nodes=roots)
-    item.save(document.encoded(), item.split, f"{item.stem}.glb")
+    document.add("scenes", name=name, nodes=roots)
+    return document.encoded()
+
+
+def _write(item: Item) -> None:
+    model, scene = item.dataset.model, item.dataset.scene(item.row)
+    figures = [
+        Figure(model.shaped(animal.betas, own["offsets"]), animal.pose, animal.translation, own["full_texture"])
+        for animal, own in zip(scene.animals, item.animals("offsets", "full_texture"), strict=True)
+    ]
+    item.save(encode_glb(item.stem, model, scene.camera, figures), item.split, f"{item.stem}.glb")
     item.copy_image(item.split)
 
 
@@ -82,11 +100,11 @@ def _add_camera(document: _Document, camera: Camera) -> int:
     return document.add("nodes", name="camera", camera=own, **place)
 
 
-def _add_joints(document: _Document, model: AnimalModel, rest: Posed, animal: Animal, camera: Camera) -> list[int]:
-    turns = animal.pose.astype(np.float64)
+def _add_joints(document: _Document, model: AnimalModel, figure: Figure, camera: Camera) -> list[int]:
+    rest, turns = figure.rest, figure.pose.astype(np.float64)
     turns[0] = (Rotation.from_matrix(camera.R.T) * Rotation.from_rotvec(turns[0])).as_rotvec()
     steps = (rest.joints - rest.joints[list(model.parents)]).astype(np.float64)
-    steps[0] = camera.to_world(rest.joints[0].astype(np.float64) + animal.translation)
+    steps[0] = camera.to_world(rest.joints[0].astype(np.float64) + figure.translation)
     rotations, translations = Rotation.from_rotvec(turns @ Y_UP.T).as_quat().tolist(), (steps @ Y_UP.T).tolist()
     nodes: list[int] = []
     for name, parent, rotation, step in zip(model.joint_names, model.parents, rotations, translations, strict=True):
