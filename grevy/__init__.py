@@ -8,6 +8,7 @@ from grevy.errors import GrevyError
 if TYPE_CHECKING:
     from grevy.dataset.reader import Dataset, open_dataset
     from grevy.dataset.verify import verify
+    from grevy.differentiable import render_silhouette, render_textured
     from grevy.export.job import export_dataset
     from grevy.geometry.camera import project
     from grevy.model.keypoints import keypoint_weights
@@ -23,6 +24,8 @@ __all__ = [
     "load_model",
     "open_dataset",
     "project",
+    "render_silhouette",
+    "render_textured",
     "verify",
 ]
 
@@ -32,6 +35,8 @@ _HOMES = {
     "verify": "dataset.verify",
     "export_dataset": "export.job",
     "project": "geometry.camera",
+    "render_silhouette": "differentiable",
+    "render_textured": "differentiable",
     "keypoint_weights": "model.keypoints",
     "built_in_model": "model.storage",
     "load_model": "model.storage",
