@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from grevy.errors import GrevyError
 
 if TYPE_CHECKING:
+    from grevy.annotations.reader import read_coco
     from grevy.dataset.reader import Dataset, open_dataset
     from grevy.dataset.verify import verify
     from grevy.differentiable import render_silhouette, render_textured
@@ -13,17 +14,24 @@ if TYPE_CHECKING:
     from grevy.geometry.camera import project
     from grevy.model.keypoints import keypoint_weights
     from grevy.model.storage import built_in_model, load_model
+    from grevy.prediction.options import Refinement
+    from grevy.prediction.predictor import Predictor
+    from grevy.prediction.result import Prediction
 
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "GrevyError",
+    "Prediction",
+    "Predictor",
+    "Refinement",
     "built_in_model",
     "export_dataset",
     "keypoint_weights",
     "load_model",
     "open_dataset",
     "project",
+    "read_coco",
     "render_silhouette",
     "render_textured",
     "verify",
@@ -40,6 +48,10 @@ _HOMES = {
     "keypoint_weights": "model.keypoints",
     "built_in_model": "model.storage",
     "load_model": "model.storage",
+    "read_coco": "annotations.reader",
+    "Prediction": "prediction.result",
+    "Predictor": "prediction.predictor",
+    "Refinement": "prediction.options",
 }
 
 

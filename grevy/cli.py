@@ -13,6 +13,7 @@ COMMANDS = {
     "verify": ("grevy.commands", "Check a dataset's checksums, and that its labels agree."),
     "export": ("grevy.export.commands", "Write a dataset as COCO, YOLO, SMALST, glTF or OBJ files."),
     "train": ("train.commands", "Train a network that recovers pose, shape and texture from a photo."),
+    "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")

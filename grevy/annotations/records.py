@@ -93,13 +93,15 @@ class Coco:
     notes: list[str] = field(default_factory=list)
     """Lines on what was skipped for a good reason: other categories, crowds."""
 
-    def conclude(self) -> None:
-        """Print the problems, and fail if there are any."""
+    def conclude(self, name: str | None = None) -> None:
+        """Print the problems, and fail if there are any. The message calls the file by its path, or by `name`."""
         if count := len(self.problems):
             for problem in self.problems[:SHOWN_PROBLEMS]:
                 warn(problem)
             shown = f", of which the first {SHOWN_PROBLEMS} are above" * (count > SHOWN_PROBLEMS)
-            raise GrevyError(f"{self.path} has {count:,} problem{'s' * (count > 1)}{shown}. The rest of it was used.")
+            raise GrevyError(
+                f"{name or self.path} has {count:,} problem{'s' * (count > 1)}{shown}. The rest of it was used."
+            )
 
 
 def with_photos(animals: Iterable[Annotation], problems: list[str]) -> Iterator[tuple[Annotation, np.ndarray]]:

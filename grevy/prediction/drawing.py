@@ -18,7 +18,7 @@ from grevy.visibility import label_keypoints
 
 MESH, CLAY, STUDIO, BEYOND = (150, 195, 240), (205, 195, 182), (236, 237, 240), (32, 32, 32)
 LEFT, RIGHT, MIDDLE, TRUTH = (255, 140, 20), (20, 90, 235), (255, 255, 255), (50, 235, 90)
-OPACITY = 0.72
+OPACITY = 0.8
 
 
 class _Layer(NamedTuple):
@@ -105,7 +105,7 @@ def draw_animal(
 
 
 def draw_summary(prediction: Prediction, convention: str | Convention | None = None, size: int = 640) -> np.ndarray:
-    """Side by side: the overlay; the photo; and the textured animal, seen from 50° further round and from behind."""
+    """The overlay, beside the photo, the textured animal from two other sides, and the bare mesh side on."""
     camera, half = prediction.camera, size // 2
     x, y, _ = camera.position
     azimuth, world = float(np.degrees(np.arctan2(y, x))), camera.to_world(prediction.vertices)
@@ -139,7 +139,7 @@ def _render(
     normals = vertex_normals(vertices, model.faces)
     facing = -np.einsum("ij,ij->i", normals, normalised(vertices))
     key = np.maximum(normals @ np.array([-0.4, -0.7, -0.6]) * (1 if model.closed else np.sign(facing)), 0)
-    light = interpolate((0.07 + 0.33 * np.abs(facing) + 0.7 * key**1.5)[:, None], corners, weights)
+    light = interpolate((0.04 + 0.3 * facing**2 + 0.8 * key**2)[:, None], corners, weights)
     if isinstance(coat, np.ndarray):
         uv = np.zeros((*face.shape, 2), np.float32)
         uv[covered] = interpolate(model.uv * len(coat) - 0.5, model.uv_faces[face[covered]], weights)

@@ -1,4 +1,4 @@
-"""The options of per-instance refinement."""
+"""The options of prediction that several commands share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ import tyro
 
 from grevy.errors import GrevyError
 
+TEXTURE_SIZE = 512
 MAX_STEPS = 100_000
 
 

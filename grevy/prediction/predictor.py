@@ -18,8 +18,8 @@ from grevy.networks.devices import pick_device
 from grevy.networks.flow import sample_texture
 from grevy.networks.network import Network, Output
 from grevy.networks.storage import load_network
-from grevy.prediction.options import Refinement
-from grevy.prediction.result import TEXTURE_SIZE, Prediction
+from grevy.prediction.options import TEXTURE_SIZE, Refinement
+from grevy.prediction.result import Prediction
 
 Tag = TypeVar("Tag")
 Box = Any

@@ -13,11 +13,10 @@ from grevy.geometry.camera import Camera, project
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.keypoints import Convention
+from grevy.prediction.options import TEXTURE_SIZE
 from grevy.texturing.flow import mirrored_flow, texture_from_flow
 from grevy.texturing.projection import View, texture_from_views
 from grevy.visibility import label_keypoints, landmarks
-
-TEXTURE_SIZE = 512
 
 
 @dataclass(frozen=True, eq=False)

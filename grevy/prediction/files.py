@@ -1,0 +1,49 @@
+"""The files of one predicted animal."""
+
+import io
+
+import cv2
+import numpy as np
+
+from grevy.export.glb import Figure, encode_glb
+from grevy.export.plan import png
+from grevy.model.keypoints import Convention
+from grevy.model.storage import fingerprint
+from grevy.prediction.drawing import draw_summary
+from grevy.prediction.result import Prediction
+
+FORMAT_VERSION = 1
+
+
+def animal_files(found: Prediction, convention: Convention | None = None) -> dict[str, bytes]:
+    """The content of each, by the ending of its name."""
+    overlay = cv2.cvtColor(draw_summary(found, convention), cv2.COLOR_RGB2BGR)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    figure = Figure(found.rest, found.pose, found.translation, found.texture)
+    return {
+        ".overlay.jpg": cv2.imencode(".jpg", overlay, quality)[1].tobytes(),
+        ".texture.png": png(found.texture),
+        ".glb": encode_glb("prediction", found.model, found.camera, [figure]),
+        ".parameters.npz": _parameters(found),
+    }
+
+
+def _parameters(found: Prediction) -> bytes:
+    """Named as a sample's fields are, so that the same lines rebuild either mesh."""
+    np.savez_compressed(
+        file := io.BytesIO(),
+        format_version=FORMAT_VERSION,
+        model=found.model.name,
+        model_sha256=fingerprint(found.model),
+        image_size=found.photo.shape[1::-1],
+        box=found.box,
+        K=found.K,
+        R=found.camera.R,
+        t=found.camera.t,
+        betas=np.zeros(len(found.model.shape_dirs), np.float32),
+        offsets=found.deformation,
+        pose=found.pose,
+        translation=found.translation,
+        shape=np.zeros(0, np.float32) if found.shape is None else found.shape,
+    )
+    return file.getvalue()
