@@ -1,7 +1,9 @@
 """The programs `grevy` and `generate-dataset`. Each stage declares its own commands; this file only finds them."""
 
 import importlib
+import os
 import sys
+from pathlib import Path
 
 from grevy import __version__
 from grevy.errors import GrevyError
@@ -14,6 +16,7 @@ COMMANDS = {
     "export": ("grevy.export.commands", "Write a dataset as COCO, YOLO, SMALST, glTF or OBJ files."),
     "train": ("train.commands", "Train a network that recovers pose, shape and texture from a photo."),
     "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos."),
+    "evaluate": ("train.evaluation.commands", "Score a network on held-out subjects or labelled photos."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")
@@ -38,7 +41,19 @@ def generate_dataset() -> None:
     _run("generate", "generate-dataset", sys.argv[1:])
 
 
+def _unshadow() -> None:
+    """Most users have a train.py of their own, which `python -m grevy` or PYTHONPATH would put before our package."""
+    home = Path(__file__).resolve().parent.parent
+    rivals = [package + form for package in ("train", "generator") for form in (".py", "/__init__.py")]
+    sys.path[:] = [
+        entry
+        for entry in sys.path
+        if Path(entry).resolve() == home or not any(os.path.isfile(Path(entry, rival)) for rival in rivals)  # noqa: PTH113
+    ]
+
+
 def _run(name: str, prog: str, args: list[str]) -> None:
+    _unshadow()
     try:
         getattr(importlib.import_module(COMMANDS[name][0]), name)(prog, args)
     except (GrevyError, OSError) as error:

@@ -18,4 +18,19 @@ def write_sheet(path: Path, images: Sequence[np.ndarray], columns: int = 4, tile
     for i, image in enumerate(images):
         top, left = i // columns * tile, i % columns * tile
         sheet[top : top + tile, left : left + tile] = cv2.resize(image, (tile, tile), interpolation=cv2.INTER_AREA)
-    publish(path, cv2.imencode(".png", cv2.cvtColor(sheet, cv2.COLOR_RGB2BGR))[1].tobytes(), replace=True)
+    write_png(path, sheet)
+
+
+def write_png(path: Path, rgb: np.ndarray) -> None:
+    """Write one picture. It replaces the file that is there."""
+    publish(path, cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes(), replace=True)
+
+
+def caption(tile: np.ndarray, lines: list[str]) -> None:
+    """Write `lines` along the bottom of a picture of `TILE` pixels."""
+    top = TILE - 16 * len(lines) - 4
+    tile[top:] //= 3
+    for i, line in enumerate(lines):
+        plain = line.replace("°", " deg").encode("ascii", "replace").decode()  # all that OpenCV's font has
+        scale = min(0.4, (TILE - 10) / cv2.getTextSize(plain, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)[0][0])
+        cv2.putText(tile, plain, (5, top + 14 + 16 * i), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)

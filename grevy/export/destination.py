@@ -1,4 +1,4 @@
-"""An export's folder, which gets all of its files or none."""
+"""An output folder that gets all of its files or none."""
 
 import shutil
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def filling(out: Path) -> Iterator[Path]:
 
 def _check(out: Path) -> None:
     if (out / UNFINISHED).exists():
-        raise GrevyError(f"{out} holds an export that is running or was killed. Delete it, or choose another --out.")
+        raise GrevyError(f"{out} is from a command that is running or was killed. Delete it, or choose another --out.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         state = "is not empty" if out.is_dir() else "is a file"
-        raise GrevyError(f"{out} {state}, and an export overwrites nothing. Give a new or empty folder as --out.")
+        raise GrevyError(f"{out} {state}, and nothing is overwritten. Give a new or empty folder as --out.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from grevy.dataset.summary import MEASURES
 from grevy.errors import GrevyError
-from grevy.sheet import TILE, write_sheet
+from grevy.sheet import caption, write_sheet
 from grevy.viewer.distributions import PERCENTILES
 from grevy.viewer.index import Index
 from grevy.viewer.outliers import outliers_of
@@ -97,19 +97,10 @@ def write_contact_sheet(index: Index, path: Path, selection: Selection, count: i
             index.report(span, error)
             continue
         reasons = outliers_of(table).reasons(row, selection.order == "outliers")
-        _caption(tile, [f"{subject}/{number}  {table.word('activity', row)}", *reasons[:1]])
+        caption(tile, [f"{subject}/{number}  {table.word('activity', row)}", *reasons[:1]])
         tiles.append(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
     if not tiles:
         cause = why_empty(table, selection) if len(table) and not len(rows) else "it has none that can be read"
         raise GrevyError(f"There is no sample to show from {index.source.path}: {cause}.")
     write_sheet(path, tiles, columns=int(np.ceil(np.sqrt(1.5 * len(tiles)))))
     return len(tiles)
-
-
-def _caption(tile: np.ndarray, lines: list[str]) -> None:
-    top = TILE - 16 * len(lines) - 4
-    tile[top:] //= 3
-    for i, line in enumerate(lines):
-        plain = line.replace("°", " deg").encode("ascii", "replace").decode()  # all that OpenCV's font has
-        scale = min(0.4, (TILE - 10) / cv2.getTextSize(plain, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)[0][0])
-        cv2.putText(tile, plain, (5, top + 14 + 16 * i), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)

@@ -1,0 +1,1 @@
+"""Scores and predictions as files, which `grevy evaluate` and the viewer share. Nothing here needs torch."""

@@ -1,0 +1,134 @@
+"""One evaluation, from its options to its table and its files."""
+
+import dataclasses
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grevy.annotations import read_coco
+from grevy.console import progress_bar, say
+from grevy.errors import GrevyError
+from grevy.export.destination import filling
+from grevy.files import user_path
+from grevy.model.storage import built_in_model, fingerprint
+from grevy.prediction.writer import writing_predictions
+from grevy.scoring.report import REPORT, Row, Scores, write_report
+from grevy.scoring.samples import recipe_of
+from grevy.scoring.stored import PREDICTIONS, SHAPE_LAYER, ShapeLayer, StoredPredictions
+from grevy.sheet import write_png
+from train.evaluation.cases import Cases, CocoCases, ShardCases, shard_cases
+from train.evaluation.commands import Evaluate
+from train.evaluation.extremes import Extremes
+from train.evaluation.scoring import score_stored, scored
+from train.evaluation.shape_space import shape_sheet
+
+if TYPE_CHECKING:
+    from grevy.networks.network import Network
+    from grevy.prediction.predictor import Predictor
+
+EXTREMES, SHAPE_SPACE = "worst_and_best.png", "shape_space.png"
+
+
+def run(command: Evaluate) -> Scores:
+    """Print the table, and fill `command.out`. A COCO file's problems are raised last, when the rest is scored."""
+    with filling(user_path(command.out)) if command.out else nullcontext() as folder:
+        if command.predictions:
+            cases, scores = _score_predictions(command, command.predictions)
+        else:
+            cases, scores = _score_checkpoint(command, folder)
+        for line in (_headline(command, scores), "", *scores.table(), *cases.notes):
+            say(line)
+        if folder:
+            problems = cases.coco.problems if isinstance(cases, CocoCases) else []
+            write_report(folder / REPORT, scores, _settings(command, cases), problems)
+    if command.out:
+        say(f"Wrote {command.out}." + " `grevy view` shows it with --predictions." * (not command.on_coco))
+    if isinstance(cases, CocoCases):
+        cases.coco.conclude()
+    return scores
+
+
+def _score_predictions(command: Evaluate, path: Path) -> tuple[Cases, Scores]:
+    model = built_in_model(command.species or "zebra")
+    coco = read_coco(
+        command.source, model, keypoint_map=command.keypoint_map, categories=command.category, photos=False
+    )
+    for note in coco.notes:
+        say(note)
+    cases = CocoCases(coco, model, command.limit)
+    return cases, score_stored(StoredPredictions(path), cases)
+
+
+def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[Cases, Scores]:
+    refinement = command.refinement
+    shards = None if command.on_coco else shard_cases(command.source, command.split or "val", command.limit)
+    from grevy.networks.devices import pick_device
+    from grevy.networks.storage import load_network, require_same_model
+    from grevy.prediction.predictor import Predictor
+
+    assert command.checkpoint is not None
+    network = load_network(command.checkpoint, pick_device(command.device))
+    model = network.body.model
+    cases: Cases = shards or CocoCases(command.read(command.source, model), model, command.limit)
+    require_same_model(network, cases.model, command.checkpoint, command.source)
+    sides = (False, True)[: 1 + command.mirror]
+    predictors = [Predictor(network, batch=command.batch, mirrored=side, refinement=refinement) for side in sides]
+    return cases, _predict(predictors, cases, command.seed if command.noisy_boxes else None, folder)
+
+
+def _predict(predictors: list["Predictor"], cases: Cases, seed: int | None, folder: Path | None) -> Scores:
+    rows: list[Row] = []
+    shapes, extremes, info = [], Extremes(), {"model": cases.model.name, "evaluation": REPORT}
+    with ExitStack() as stack:
+        show = stack.enter_context(progress_bar("Scoring", len(cases) * len(predictors)))
+        writer = folder and stack.enter_context(writing_predictions(folder / PREDICTIONS, **info))
+        for row, case, found in (item for predictor in predictors for item in scored(predictor, cases, seed)):
+            rows.append(row)
+            extremes.add(row, found)
+            if found.sound:
+                shapes.append(found.shape)
+            if writer and found.sound and not row.mirrored:
+                writer.add(found, row.id, case.annotation.photo.id, row.file_name, case.annotation.category)
+            show(len(rows))
+    if not rows:
+        causes = cases.coco.problems[:5] if isinstance(cases, CocoCases) else cases.notes
+        raise GrevyError("\n".join(["No animal could be scored.", *causes]))
+    if folder:
+        extremes.write(folder / EXTREMES, cases)
+    if folder and shapes:
+        layer = _shape_layer(predictors[0].network)
+        layer.save(folder / SHAPE_LAYER)
+        write_png(folder / SHAPE_SPACE, shape_sheet(cases.model, np.array(shapes), layer.deform))
+    return Scores(rows)
+
+
+def _shape_layer(network: "Network") -> ShapeLayer:
+    """The layer is linear, so its answers to zero and to each feature alone say all about it."""
+    count = network.design.shape_features
+    moved = network.deform(network.body.template.new_tensor(np.eye(count + 1, count))).numpy(force=True)
+    return ShapeLayer(moved[-1], moved[:-1] - moved[-1])
+
+
+def _headline(command: Evaluate, scores: Scores) -> str:
+    count, how = sum(not row.mirrored for row in scores.rows), command.refinement
+    what = "animal" if command.on_coco else f"{command.split or 'val'} sample".removeprefix("all ")
+    parts = [
+        f"{command.checkpoint or command.predictions} on {count:,} {what}{'s' * (count != 1)} of {command.source}",
+        "with their mirror images" * command.mirror,
+        "from noisy boxes" * command.noisy_boxes,
+        f"refined over {how.over} for {how.steps} steps ({how.background} background)" if how else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _settings(command: Evaluate, cases: Cases) -> dict[str, Any]:
+    names = ("checkpoint", "predictions", "limit", "mirror", "noisy_boxes", "seed", "category", "keypoint_map")
+    model, how = cases.model, command.refinement
+    settings = {"data": command.source} | {name: getattr(command, name) for name in names}
+    settings |= {"refinement": how and dataclasses.asdict(how), "pck_scale": model.pck_scale}
+    settings |= {"model": model.name, "model_fingerprint": fingerprint(model)}
+    if isinstance(cases, ShardCases):
+        settings |= {"split": command.split or "val", "recipe": recipe_of(cases.dataset.manifest)}
+    return settings
