@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from grevy.colour import to_linear, to_srgb
-from grevy.frame import NEAR, Frame
+from grevy.frame import Frame
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.crop import Crop, square_round
 from grevy.geometry.mesh import barycentric, interpolate, normalised, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
-from grevy.prediction.result import Prediction
+from grevy.prediction.result import Prediction, is_sound
 from grevy.visibility import label_keypoints
 
 MESH, CLAY, STUDIO, BEYOND = (150, 195, 240), (205, 195, 182), (236, 237, 240), (32, 32, 32)
@@ -42,7 +42,7 @@ def draw_over(
 
     Left points are orange, right ones blue and the others white. Hidden ones are rings.
     """
-    if not (np.isfinite(vertices).all() and np.isfinite(K).all() and vertices[:, 2].min() > NEAR):
+    if not is_sound(vertices, K):
         return np.array(image)
     picture = _render(model, vertices, K, image.shape[:2], MESH).over(image, OPACITY)
     named = find_convention(convention or model.keypoints)

@@ -5,9 +5,10 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import msgspec
@@ -36,27 +37,30 @@ class Folder:
         self.path, self.predictions = path, path / PREDICTIONS
         self._inputs = {os.path.realpath(file) for file in inputs}
         self._taken: set[str] = set()
-        self._next: dict[str, int] = {}
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
         try:
             self._earlier()
             path.mkdir(parents=True, exist_ok=True)
             self._records = _records(path)
         except OSError as error:
             raise GrevyError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
+        self._names: dict[str, list[str]] = defaultdict(list)
+        for file, records in self._records.items():
+            if name := re.match(r"[\w-]+", file):
+                for record in records:
+                    self._names[record.animal].append(name[0])
 
     def save(self, stem: str, identity: object, contents: Mapping[str, bytes]) -> list[str]:
         """Write an animal's files, whose names are like `stem` and end in the keys of `contents`. Returns the names.
 
         `identity` is a JSON value that tells this animal from all others, in later runs too.
         """
-        animal, base = _hash(json.dumps(identity).encode()), _safe(stem)
-        for number in count(self._next.get(base.casefold(), 1)):
-            name = base if number == 1 else f"{base}-{number}"
+        animal, base = _hash(json.dumps([stem, identity]).encode()), _safe(stem)
+        fresh = (base if number == 1 else f"{base}-{number}" for number in self._numbers[base.casefold()])
+        for name in chain(self._names.get(animal, ()), fresh):
             if name.casefold() not in self._taken and all(self._free(name + end, animal) for end in contents):
                 break
         self._taken.add(name.casefold())  # some file systems ignore letter case
-        if number == self._next.get(base.casefold(), 1):
-            self._next[base.casefold()] = number + 1
         with (self.path / LEDGER).open("ab") as ledger:
             for end, content in contents.items():
                 ledger.write(b"\n" + msgspec.json.encode(_Record(name + end, animal, _hash(content))))

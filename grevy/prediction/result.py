@@ -19,6 +19,11 @@ from grevy.texturing.projection import View, texture_from_views
 from grevy.visibility import label_keypoints, landmarks
 
 
+def is_sound(vertices: np.ndarray, K: np.ndarray) -> bool:
+    """Whether a camera with the intrinsics `K` can draw the (V, 3) `vertices` of its frame."""
+    return bool(np.isfinite(vertices).all() and np.isfinite(K).all() and K[0, 0] > 0 and vertices[:, 2].min() > NEAR)
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """All of it is in the photo's pixels and in its camera's frame. Arrays are NumPy's."""
@@ -64,8 +69,7 @@ class Prediction:
     @cached_property
     def sound(self) -> bool:
         """Whether it is finite and before the camera. If not, its mask is empty and its keypoints are NaN."""
-        finite = np.isfinite(self.vertices).all() and np.isfinite(self.K).all()
-        return bool(finite and self.K[0, 0] > 0 and self.vertices[:, 2].min() > NEAR)
+        return is_sound(self.vertices, self.K)
 
     def pixels(self, convention: str | Convention | None = None) -> np.ndarray:
         """(K, 2) keypoints, in the model's own convention unless another is given."""

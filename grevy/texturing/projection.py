@@ -99,6 +99,7 @@ def _unlike_background(picture: np.ndarray, mask: np.ndarray, in_photo: np.ndarr
     animal = _shares(bins, np.minimum(inside, 1) ** 2 * in_photo)
     around = _shares(bins, (outside > 0.2) * (outside < 2) * in_photo)
     odds = cv2.GaussianBlur((animal / (animal + around)).astype(np.float32)[bins], (0, 0), max(0.003 * scale, 0.5))
+    odds = cv2.erode(odds, np.ones((5, 5), np.uint8))  # where animal and background mix, the colour is rare in both
     return np.maximum(_ramp(odds, 0.25, 0.45), _ramp(inside, 0.7, 1))
 
 
