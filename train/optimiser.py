@@ -17,6 +17,8 @@ def make_optimiser(network: Network, preset: Preset) -> torch.optim.Optimizer:
     """AdamW over all of `network`, which is on its device already."""
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
+        if not parameter.requires_grad:
+            continue
         rate = preset.learning_rate * (preset.backbone_rate if ".backbone." in name else 1)
         decay = preset.weight_decay * (parameter.ndim > 1)
         if ".shape_layer." in name:

@@ -18,7 +18,6 @@ class Preset:
     """The budget, unless the user gives one."""
     minutes: float | None = None
     """With no budget from the user, the run ends after this long if the epochs have not ended it."""
-    optimiser: Literal["adam", "muon"] = "adam"
     schedule: Literal["constant", "decay"] = "decay"
     backbone_rate: float = 1
     """The backbone's learning rate, as a share of the others'."""
@@ -48,14 +47,14 @@ _SMALST = Preset(
     schedule="constant",
 )
 _COMPACT = Preset(
-    Design("points", "convnext_atto.d2_in1k", 192, margin=0.06, width=96, features=512),
-    batch_size=32,
-    learning_rate=2e-3,
+    Design("points", "convnext_atto.d2_in1k", 192, margin=0.06, width=96, features=512, lean=True),
+    batch_size=16,
+    learning_rate=1.5e-3,
     epochs=60,
     minutes=20,
     backbone_rate=0.3,
     weight_decay=0.02,
-    clip=5,
+    clip=20,
     roll=0.08,
     mirror=True,
     augment=True,

@@ -7,6 +7,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from grevy.errors import GrevyError
 
@@ -31,6 +32,25 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         """The maps, finest first."""
         return self.stages(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+    def make_lean(self) -> None:
+        """Drop what costs a CPU most for the least gain: learning in the layers at a quarter of the image's size or
+        more, learning in depthwise convolutions, and GELU's error function."""
+        early = getattr(self.stages, "feature_info").info  # noqa: B009
+        last = [stage["module"].replace(".", "_") for stage in early if stage["reduction"] <= 4][-1:]
+        children = [name for name, _ in self.stages.named_children()]
+        for name in children[: children.index(last[0]) + 1 if set(last) & set(children) else 0]:
+            self.stages.get_submodule(name).requires_grad_(False)
+        for name, module in list(self.stages.named_modules()):
+            if isinstance(module, nn.Conv2d) and module.groups == module.in_channels > 1:
+                module.requires_grad_(False)
+            elif isinstance(module, nn.GELU | timm.layers.GELU):
+                self.stages.set_submodule(name, _NearlyGELU())
+
+
+class _NearlyGELU(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.hardswish(1.9 * x) / 1.9
 
 
 def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]) -> Backbone:

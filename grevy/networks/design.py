@@ -25,3 +25,5 @@ class Design:
     flow_size: int = 256
     """Texels along each side of the uv-flow that the decoders give."""
     shape_features: int = 40
+    lean: bool = False
+    """Whether the backbone is trimmed for training on a CPU; see `Backbone.make_lean`."""

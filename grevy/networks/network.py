@@ -47,6 +47,8 @@ class Network(nn.Module):
         self.encoder = (
             FlatEncoder(design, weights) if design.encoder == "flat" else PointEncoder(model, design, weights)
         )
+        if design.lean:
+            self.encoder.backbone.make_lean()
         self.heads = Heads(model, design)
         self.flow = None
         if design.flow_channels:
