@@ -7,8 +7,8 @@ from grevy.geometry.rotation import rotation_matrix
 from grevy.model.body import Body, Variables, blend
 from grevy.model.skinning import chain_transforms
 
-STEPS = 6
-SHAPE_SPREAD = 0.3
+STEPS = 4
+SHAPE_SPREAD = 0.5
 """How far each beta is expected to move from the start."""
 SLIDE_SPREAD = 0.5
 """The same for the translation, in body lengths."""

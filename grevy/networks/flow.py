@@ -63,4 +63,5 @@ def _decoder(features: int, channels: int, rows: int, columns: int, rounds: int)
 
 def sample_texture(images: Tensor, flow: Tensor) -> Tensor:
     """(N, C, T, T) values of (N, C, S, S) `images` at the places of (N, T, T, 2) `flow`."""
-    return functional.grid_sample(images, flow, padding_mode="border", align_corners=False)
+    # On a CPU, the backward pass of grid_sample crashes the process on a NaN place.
+    return functional.grid_sample(images, flow.nan_to_num(), padding_mode="border", align_corners=False)

@@ -17,8 +17,8 @@ from grevy.networks.points import Located, PointEncoder
 
 MEMORY = 0.99
 """The share of `pose_covariance` that outlasts a training step."""
-LOOSENESS = 1.0
-"""The fit multiplies `pose_covariance` by this."""
+LOOSENESS = 3.0
+"""The fit multiplies `pose_covariance` by this, since the pose head has already read the same markers."""
 LEAST_TURN = 0.01
 """Radians by which the fit may always turn a joint."""
 
