@@ -235,7 +235,13 @@ def test_the_user_chooses_among_categories(write, model):
 
 def test_ids_may_be_text_but_not_shared(read):
     images = [image(1), image(1), image("b"), image(3), image(3, file_name="other.jpg")]
-    entries = [animal("x", image_id="1"), animal(5, image_id="b"), animal("5"), animal(6, image_id=3), animal(7.0)]
+    entries = [
+        animal("x", image_id="1"),
+        animal(5, image_id="b"),
+        animal("5"),
+        animal(6, image_id=3),
+        animal(7.0, iscrowd=0.0),
+    ]
     coco = read(entries, images)
     assert [(one.id, one.photo.id) for one in coco.animals] == [("x", 1), (7, 1), (5, "b")]
     assert "'5' of image 1: an earlier" in coco.problems[0] and "several images" in coco.problems[1]

@@ -32,7 +32,7 @@ class _File(msgspec.Struct):
 
 class _Category(msgspec.Struct):
     id: Id
-    name: Id
+    name: Id | None = None
     keypoints: list[Id] | None = None
 
 
@@ -47,7 +47,7 @@ class _Entry(msgspec.Struct):
     id: Id
     image_id: Id
     category_id: Id
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     individual_id: Id | None = None
     bbox: Any = None
     keypoints: Any = None
@@ -145,7 +145,7 @@ def _chosen(
             name = repr(raw["id"]) if isinstance(raw, dict) and "id" in raw else f"number {number} of the list"
             coco.problems.append(f"Annotation {name}: {error}")
     counts = Counter(_key(entry.category_id) for entry in entries)
-    names = {key: str(kinds[key].name) for key, _ in counts.most_common()}
+    names = {key: str(kinds[key].name or key) for key, _ in counts.most_common()}
     chosen = choose_categories(names, wanted, model) if entries else set()
     if others := [f"{name!r} ({counts[key]:,})" for key, name in names.items() if key not in chosen]:
         used = [f"{name!r} ({counts[key]:,})" for key, name in names.items() if key in chosen]
@@ -158,13 +158,14 @@ def _chosen(
             faults[key] = error
             continue
         categories[key] = category
-        if left_out := [repr(name) for k, name in enumerate(category.names) if k not in category.columns]:
+        columns = category.columns
+        if left_out := [repr(name) for k, name in enumerate(category.names) if k not in columns]:
             coco.notes.append(f"The keypoint map lacks {listing(left_out)} of {names[key]!r}, which stay unlabelled.")
-    for key, error in faults.items():
+    for key, fault in faults.items():
         if not categories:
-            raise error
+            raise fault
         lost = [repr(entry.id) for entry in entries if _key(entry.category_id) == key]
-        coco.problems.append(f"Annotations {listing(lost)}: the file {error}")
+        coco.problems.append(f"Annotations {listing(lost)}: the file {fault}")
     return _single([entry for entry in entries if _key(entry.category_id) in categories], coco), categories
 
 

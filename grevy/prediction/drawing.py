@@ -100,7 +100,7 @@ def draw_animal(
     K[0, 0] = K[1, 1] = size * (distance / extent if extent else 0.45 / np.abs(seen[:, :2] / seen[:, 2:]).max())
     flat = camera.from_world(np.column_stack([vertices[:, :2], np.full(len(vertices), low[2])]))
     shadow = rasterise(np.column_stack([project(flat, K), 1 / flat[:, 2]]), model.faces, (size, size)).face >= 0
-    floor = STUDIO * (1 - 0.3 * cv2.GaussianBlur(shadow.astype(np.float32), (0, 0), size / 70))[..., None]
+    floor = np.array(STUDIO) * (1 - 0.3 * cv2.GaussianBlur(shadow.astype(np.float32), (0, 0), size / 70))[..., None]
     return _render(model, seen, K, (size, size), CLAY if texture is None else texture).over(floor)
 
 

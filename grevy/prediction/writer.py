@@ -43,16 +43,16 @@ class Writer:
         self._categories.setdefault(category.id, _category(category))
         points = np.zeros((len(category.names), 3))
         points[category.columns] = found.keypoints(category.convention)
-        box = rle.toBbox(found.rle)  # type: ignore[call-overload]
+        box = rle.toBbox(found.rle)
         annotation = {
             "id": id,
             "image_id": image_id,
             "category_id": category.id,
             "iscrowd": 0,
-            "score": round(float(rle.iou(box[None], np.array([found.box], float), [0])[0, 0]), 4),  # type: ignore
+            "score": round(float(rle.iou(box[None], np.array([found.box], float), [0])[0, 0]), 4),
             "bbox": box.tolist(),
             "input_bbox": np.asarray(found.box).tolist(),
-            "area": int(rle.area(found.rle)),  # type: ignore[call-overload]
+            "area": int(rle.area(found.rle)),
             "num_keypoints": len(category.columns),
             "keypoints": [value for x, y, flag in points.round(3).tolist() for value in (x, y, int(flag))],
             "segmentation": found.rle,

@@ -59,7 +59,7 @@ def look(model: AnimalModel, view: View, size: int) -> tuple[np.ndarray, np.ndar
     crop, picture = cut_round(view.photo, reach, size, margin=2 * MISFIT)
     K = crop.homography @ view.K
     points = np.column_stack([project(view.vertices, K), 1 / view.vertices[:, 2]])
-    nearness = rasterise(points, model.faces, picture.shape[:2], model.closed).nearness
+    nearness = rasterise(points, model.faces, (crop.size, crop.size), model.closed).nearness
     (left, top), (right, bottom) = crop.pixels(np.array([[0.0, 0], [width - 1, height - 1]]))
     along = np.arange(crop.size)
     in_photo = (
