@@ -24,7 +24,7 @@ WEIGHTS = {
     "image": 0.5,
     "pose": 3.0,
     "translation": 0.2,
-    "shape": 1000.0,
+    "shape": 500.0,
     "uv_flow": 1.0,
     "texture": 0.5,
     "distance": 0.5,

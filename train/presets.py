@@ -67,7 +67,7 @@ PRESETS = {
         _SMALST,
         design=Design("flat", "resnet18.a1_in1k", 128, 0.1, width=256, features=512, flow_channels=64, flow_size=128),
         batch_size=16,
-        learning_rate=1e-3,
+        learning_rate=5e-4,
         schedule="decay",
     ),
     "compact": _COMPACT,
