@@ -13,6 +13,8 @@ from torch import Tensor
 from grevy.differentiable.screen import Seen, pick
 from grevy.differentiable.topology import Topology
 
+FASTEST = 3.0
+"""A contour that grazes a line runs along it at any speed. Its gradient allows this many times the contour's own."""
 _REACH_BITS = 24
 
 
@@ -38,13 +40,13 @@ def find_crossings(points: Tensor, topology: Topology, seen: Seen, cull: bool, o
         image, ends, side = _contours(points, topology, cull)
         edge, axis, line = _lines_crossed(pick(flat[:2], ends), height, width)
         ends = pick(ends, edge)
-        position, nearness, rise = _crossing(flat, ends, axis, line)
+        position, nearness, squareness = _crossing(flat, ends, axis, line)
 
         # The rasteriser gives a pixel centre that lies on an edge to what comes after the edge.
         after, step = position.ceil().long(), 1 + axis * (width - 1)
         within = (after > 0) & (after < width + axis * (height - width))
         pixel = image[edge] * (height * width) + line * (width + 1 - step) + after * step
-        ahead = (side[edge] * rise * (2 * axis - 1) > 0).long()  # 1 where the surface comes after the edge
+        ahead = (side[edge] * squareness * (2 * axis - 1) > 0).long()  # 1 where the surface comes after the edge
         inner, outer = (pixel - (1 - ahead) * step) * within, (pixel - ahead * step) * within
         origin, outwards = after - 1 + ahead, 1 - 2 * ahead
 
@@ -57,7 +59,8 @@ def find_crossings(points: Tensor, topology: Topology, seen: Seen, cull: bool, o
         kept = kept[_farthest((pixel * 2 + axis)[kept], reach)]
         inner, outer, axis, on_outline = inner[kept], outer[kept], axis[kept], behind[kept] == 0
 
-    position = _crossing(flat, pick(ends, kept), axis, line[kept])[0]
+    position, _, squareness = _crossing(flat, pick(ends, kept), axis, line[kept])
+    position = position.detach() + (position - position.detach()) * (FASTEST * squareness.abs()).clamp(max=1)
     excess = (position - origin[kept]) * outwards[kept] - 0.5
     cut = torch.where(excess > 0, outer, inner)
     return Crossings(inner, outer, cut, excess * _on_main_axis(cut * 2 + on_outline, axis, excess.detach()), on_outline)
@@ -92,12 +95,13 @@ def _lines_crossed(ends: Tensor, height: int, width: int) -> tuple[Tensor, Tenso
 
 
 def _crossing(points: Tensor, ends: Tensor, axis: Tensor, line: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """(M,) each: how far along its line an edge crosses it, how near it is there, and how many lines it advances."""
+    """(M,) each: how far along its line an edge crosses it, how near it is there, and the sine of their angle."""
     x, y, nearness = pick(points, ends)
     along, across = torch.where(axis == 0, x, y), torch.where(axis == 0, y, x)
     rise = across[1] - across[0]
     share = (line - across[0]) / rise
-    return torch.lerp(along[0], along[1], share), torch.lerp(nearness[0], nearness[1], share), rise
+    sine = (rise / torch.hypot(rise, along[1] - along[0])).detach()
+    return torch.lerp(along[0], along[1], share), torch.lerp(nearness[0], nearness[1], share), sine
 
 
 def _farthest(pair: Tensor, reach: Tensor) -> Tensor:

@@ -19,10 +19,10 @@ from grevy.networks.perceptual import Perceptual
 
 SAVANNA = (0.6964, 0.5806, 0.4780)
 """The paper's constant background: the mean colour round its zebras."""
-WEIGHTS = {"photo": 1.0, "focal": 10.0, "translation": 10.0}
-FEATURE_RATES = {"features": 1e-3}
-VARIABLE_RATES = {"turns": 2e-3, "shift": 1e-3, "distance": 1e-3, "zoom": 1e-3}
-"""Radians, halves of the crop's side, and twice a logarithm."""
+WEIGHTS = {"photo": 1.0, "focal": 1.0, "translation": 1.0}
+FEATURE_RATES = {"features": 2e-3}
+VARIABLE_RATES = {"turns": 4e-3, "shift": 2e-3, "distance": 2e-3, "zoom": 2e-3}
+"""In radians, in halves of the crop's side, and in logarithms."""
 
 Candidates = Callable[[Tensors], Output]
 
@@ -58,7 +58,6 @@ def refine(
     images, texture = _reduced(images, share), _reduced(texture, share)
     body, size, device = network.body, images.shape[-1], images.device
     behind = _background(background, body, images, first.variables)
-    follows_flow = over == "features" and first.flow is not None
     # Gradients would underflow in float16.
     halved = torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
 
@@ -66,7 +65,9 @@ def refine(
         with halved:
             output = candidates(values)
         now, then = output.variables, first.variables
-        coat = sample_texture(images, output.flow) if follows_flow and output.flow is not None else texture
+        coat = texture
+        if over == "features" and first.flow is not None and output.flow is not None:
+            coat = sample_texture(images, output.flow)
         picture, _ = render_textured(
             body(now)[0],
             body.faces,

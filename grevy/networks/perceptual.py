@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from grevy.networks.backbone import load_backbone
 
 BACKBONE = "resnet18.a1_in1k"
-STAGES = (1, 2)
-"""The maps at a quarter and an eighth of the image's size."""
+STAGES = (0, 1)
+"""The stem and the first stage. Later maps cost more, and place an outline less exactly."""
 
 
 class Perceptual(nn.Module):
@@ -27,7 +27,7 @@ class Perceptual(nn.Module):
 
     def features(self, images: Tensor) -> list[Tensor]:
         """Maps of unit vectors, one for each stage, of (N, 3, H, W) RGB `images` in [0, 1]."""
-        maps = (stage.float() for stage in self.backbone(images.contiguous(memory_format=torch.channels_last)))
+        maps = (stage.float() for stage in self.backbone(images))
         return [stage * ((stage * stage).sum(1, keepdim=True) + 1e-6).rsqrt() for stage in maps]
 
     def distance(self, images: Tensor, features: list[Tensor]) -> Tensor:
