@@ -18,10 +18,11 @@ import tyro
 from mathutils.bvhtree import BVHTree
 from numba import njit
 
-from generator.posing import Stance, pose_prior, sample_pose
+from generator.posing import Stance, sample_pose
 from generator.subjects import random_offsets
 from grevy.geometry.mesh import vertex_normals
 from grevy.model.animal import AnimalModel, Posed
+from grevy.model.poses import pose_prior
 from grevy.model.storage import built_in_model
 
 TOUCH = 0.02

@@ -8,12 +8,13 @@ import numpy as np
 
 import generator
 import grevy
-from generator.posing import activities, typical_stances
+from generator.posing import typical_stances
 from generator.render.coat import Coat
 from generator.render.raster import Raster
 from generator.subjects import make_subject
 from grevy.frame import Frame
 from grevy.geometry.camera import Camera, direction
+from grevy.model.poses import pose_prior
 from grevy.scene import Animal, Light, Scene
 
 PICTURES = Path(__file__).parent / "pictures"
@@ -89,7 +90,7 @@ def subjects(model):
 def gaits(model):
     texture = make_subject(model, "zebra", np.random.default_rng(1), coat="plains_zebra").textures[1]
     rest, tiles = model.shaped(np.zeros(len(model.shape_names))), []
-    for activity in activities(model):
+    for activity in pose_prior(model).activities:
         stances = typical_stances(model, rest, activity)
         stances = stances[: len(stances) // 2] if activity in ("canter", "gallop") else stances
         for column, k in enumerate(np.arange(8) * len(stances) // 8):

@@ -20,7 +20,6 @@ from generator.backgrounds import Catalogue, find_backgrounds
 from generator.coats import RECIPES
 from generator.folder import check_folder, claim_folder
 from generator.options import Options
-from generator.posing import activities
 from generator.worker import PREVIEW_SAMPLES, Run, start_worker, subject_of, warm_up, write_shards
 from grevy.console import progress_bar, say, warn
 from grevy.dataset.format import FORMAT_VERSION, PREVIEW, Span, finished_spans, missing_spans, subject_path
@@ -28,6 +27,7 @@ from grevy.dataset.manifest import Manifest
 from grevy.dataset.reader import Dataset, open_dataset
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
+from grevy.model.poses import pose_prior
 from grevy.model.storage import built_in_model, fingerprint
 from grevy.sheet import write_sheet
 
@@ -45,7 +45,7 @@ def run_job(chosen: Options) -> Dataset:
     report: Callable[[str], None] = (lambda line: None) if chosen.quiet else say
     started, root = time.monotonic(), chosen.root
     model = built_in_model(chosen.species)
-    _check_names(chosen, model)
+    check_names(chosen, model)
     stored = check_folder(root)
     if stored and stored.sources.get("backgrounds") == "builtin":  # even if COCO has been downloaded since
         chosen = dataclasses.replace(chosen, backgrounds=chosen.backgrounds or "builtin")
@@ -159,9 +159,10 @@ def _default_workers() -> int:
     return max(1, min(cpu_count(), psutil.virtual_memory().available // WORKER_MEMORY))
 
 
-def _check_names(options: Options, model: AnimalModel) -> None:
+def check_names(options: Options, model: AnimalModel) -> None:
+    """Refuse activities and coats that do not exist."""
     for flag, given, known in (
-        ("--activities", options.activities, activities(model)),
+        ("--activities", options.activities, pose_prior(model).activities),
         ("--coat", [options.coat], RECIPES),
     ):
         for name in given:

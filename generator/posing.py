@@ -9,7 +9,8 @@ from generator.collision import Patches, collides, cut_patches
 from generator.grounding import Grounder, Settled
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel, Posed
-from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
+from grevy.model.poses import pose_prior
+from pose_priors import PosePrior
 
 _TRIES_PER_COMPONENT, _TRIES_PER_ACTIVITY, _MOST_TRIES = 2, 12, 48
 
@@ -32,16 +33,17 @@ def sample_pose(
     rng: np.random.Generator,
     source: Literal["prior", "key"],
     activities: tuple[str, ...] = (),
+    prior: PosePrior | None = None,
 ) -> Stance:
     """Pose `rest`, from `model.shaped`, by a draw from the prior's mixture or by noise round one of its key poses.
 
     `activities` restricts the draw to those labels. A draw that cannot be grounded, or that passes through itself, is
     drawn again, at first within the same activity so that the mix stays the prior's. A body so odd that no draw suits
-    it gets the last one, which still has nothing below the ground.
+    it gets the last one, which still has nothing below the ground. Without `prior`, the model's own serves.
     """
-    prior = pose_prior(model)
+    prior = prior or pose_prior(model)
     _check_activities(prior, activities)
-    grounder, patches = _tools(model)
+    grounder, patches = _tools(model, prior)
     draw = {"prior": prior.draw, "key": prior.draw_near_key}[source]
     for attempt in range(_MOST_TRIES):
         if attempt % _TRIES_PER_ACTIVITY == 0:
@@ -61,41 +63,14 @@ def typical_stances(model: AnimalModel, rest: Posed, activity: str) -> list[Stan
     """
     prior = pose_prior(model)
     _check_activities(prior, (activity,))
-    grounder, _ = _tools(model)
+    grounder, _ = _tools(model, prior)
     components = prior.components((activity,))
     return [_stance(prior, k, grounder.settle(rest, prior.means[k], prior.footings[k])) for k in components]
 
 
-def activities(model: AnimalModel) -> tuple[str, ...]:
-    """The labels that `sample_pose` knows for `model`."""
-    return pose_prior(model).activities
-
-
 @lru_cache(maxsize=8)
-def pose_prior(model: AnimalModel) -> PosePrior:
-    """The prior that `model` names, learned on its own skeleton."""
-    if model.pose_prior not in PRIOR_NAMES:
-        raise GrevyError(
-            f"The model {model.name!r} names the pose prior {model.pose_prior!r}, which does not exist. "
-            f"Choose from: {', '.join(PRIOR_NAMES)}."
-        )
-    skeleton = Skeleton(
-        joints=dict(zip(model.joint_names, model.joints, strict=True)),
-        soles=model.template[model.contacts],
-        landmarks=dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True)),
-    )
-    try:
-        return built_in_prior(model.pose_prior, skeleton)
-    except KeyError as error:
-        raise GrevyError(
-            f"The model {model.name!r} has no joint or landmark {error}, which the pose prior {model.pose_prior!r} "
-            "needs. Give it that name, or name another prior."
-        ) from error
-
-
-@lru_cache(maxsize=8)
-def _tools(model: AnimalModel) -> tuple[Grounder, Patches]:
-    return Grounder.of(model, pose_prior(model)), cut_patches(model)
+def _tools(model: AnimalModel, prior: PosePrior) -> tuple[Grounder, Patches]:
+    return Grounder.of(model, prior), cut_patches(model)
 
 
 def _check_activities(prior: PosePrior, names: tuple[str, ...]) -> None:

@@ -12,9 +12,10 @@ from scipy.special import logsumexp
 from scipy.stats import chisquare, kstest, multivariate_normal
 
 from generator.collision import collides, cut_patches
-from generator.posing import Stance, activities, pose_prior, sample_pose, typical_stances
+from generator.posing import Stance, sample_pose, typical_stances
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel, Posed
+from grevy.model.poses import pose_prior
 from grevy.model.storage import built_in_model
 from pose_priors import Footing, PosePrior
 from pose_priors.learning import Activity, Clip, Joints, learn_prior
@@ -262,7 +263,7 @@ def test_rejection_keeps_the_mix_of_activities(equid, template, prior):
     rng = np.random.default_rng(10)
     drawn = [sample_pose(equid, template, rng, "prior").activity for _ in range(600)]
     expected = [600 * prior.weights[prior.components([name])].sum() for name in ACTIVITIES]
-    assert activities(equid) == ACTIVITIES
+    assert prior.activities == ACTIVITIES
     assert chisquare([drawn.count(name) for name in ACTIVITIES], expected).pvalue > 1e-3
 
 
@@ -281,6 +282,6 @@ def test_bad_names_are_explained(equid, template):
     with pytest.raises(GrevyError, match=r"'swim'.*stand.*gallop"):
         sample_pose(equid, template, np.random.default_rng(0), "prior", ("walk", "swim"))
     with pytest.raises(GrevyError, match=r"'feline'.*equid"):
-        activities(dataclasses.replace(equid, pose_prior="feline"))
+        pose_prior(dataclasses.replace(equid, pose_prior="feline"))
     with pytest.raises(GrevyError, match="no joint or landmark 'REar'"):
-        activities(dataclasses.replace(equid, joint_names=(*equid.joint_names[:-1], "horn")))
+        pose_prior(dataclasses.replace(equid, joint_names=(*equid.joint_names[:-1], "horn")))

@@ -1,0 +1,39 @@
+"""A model's pose prior: the one that it names, or one from a file."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel
+from grevy.model.prior_file import load_prior
+from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
+
+
+def pose_prior(model: AnimalModel, file: str | Path | None = None) -> PosePrior:
+    """The prior in `file`, which must suit `model`, or else the one that `model` names."""
+    return _own_prior(model) if file is None else load_prior(file, model)
+
+
+def skeleton_of(model: AnimalModel) -> Skeleton:
+    """What a prior needs to know of the template."""
+    return Skeleton(
+        joints=dict(zip(model.joint_names, model.joints, strict=True)),
+        soles=model.template[model.contacts],
+        landmarks=dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True)),
+    )
+
+
+@lru_cache(maxsize=8)
+def _own_prior(model: AnimalModel) -> PosePrior:
+    if model.pose_prior not in PRIOR_NAMES:
+        raise GrevyError(
+            f"The model {model.name!r} names the pose prior {model.pose_prior!r}, which does not exist. "
+            f"Choose from: {', '.join(PRIOR_NAMES)}."
+        )
+    try:
+        return built_in_prior(model.pose_prior, skeleton_of(model))
+    except KeyError as error:
+        raise GrevyError(
+            f"The model {model.name!r} has no joint or landmark {error}, which the pose prior {model.pose_prior!r} "
+            "needs. Give it that name, or name another prior."
+        ) from error

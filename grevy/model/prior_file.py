@@ -1,0 +1,136 @@
+"""Pose prior files: a compressed `.npz` of arrays, with everything else as JSON in the entry `header`."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from grevy.errors import GrevyError
+from grevy.files import user_path
+from grevy.model.animal import AnimalModel
+from pose_priors import Footing, PosePrior
+
+FORMAT, FORMAT_VERSION = "grevy-pose-prior", 1
+MOST_BYTES = 2**29
+"""Of a file's arrays, once unpacked."""
+
+_ARRAYS = ("weights", "means", "factors", "keys", "lower", "upper", "give")
+_REMAKE = "Make one with `grevy learn-prior`."
+
+
+class _Versioned(msgspec.Struct):
+    format: str
+    format_version: int
+
+
+class _Component(msgspec.Struct):
+    activity: str
+    soles: tuple[bool, ...]
+    parts: tuple[str, ...]
+    clearance: float
+
+
+class _Header(_Versioned):
+    model: str
+    joint_names: tuple[str, ...]
+    parents: tuple[int, ...]
+    components: tuple[_Component, ...]
+
+
+def encode_prior(prior: PosePrior, model: AnimalModel) -> bytes:
+    """The content of a file that holds all of `prior`, which is for `model`'s skeleton."""
+    np.savez_compressed(file := io.BytesIO(), **_entries(prior, model))
+    return file.getvalue()
+
+
+def prior_fingerprint(prior: PosePrior, model: AnimalModel) -> str:
+    """A SHA-256 of all that `prior` holds, whatever file it came from."""
+    digest = hashlib.sha256()
+    for name, array in _entries(prior, model).items():
+        digest.update(f"{name}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def load_prior(path: str | Path, model: AnimalModel) -> PosePrior:
+    """Read a prior for `model`'s skeleton, and check it. Nothing in the file is run."""
+    header, arrays = _read(user_path(path))
+    if (header.joint_names, header.parents) != (model.joint_names, model.parents):
+        raise GrevyError(
+            f"{path} is a pose prior for the model {header.model!r}, whose skeleton is not that of {model.name!r}. "
+            f"Learn one from fits of {model.name!r}."
+        )
+    prior = PosePrior(
+        joint_names=header.joint_names,
+        labels=tuple(one.activity for one in header.components),
+        footings=tuple(Footing(one.soles, one.parts, one.clearance) for one in header.components),
+        **arrays,
+    )
+    if fault := _fault(prior, model):
+        raise GrevyError(f"{path} is not a sound pose prior for the model {model.name!r}: {fault}. {_REMAKE}")
+    return prior
+
+
+def _entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
+    components = tuple(_Component(label, *footing) for label, footing in zip(prior.labels, prior.footings, strict=True))
+    header = _Header(FORMAT, FORMAT_VERSION, model.name, prior.joint_names, model.parents, components)
+    arrays = {name: getattr(prior, name).astype(np.float32) for name in _ARRAYS}
+    return {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}
+
+
+def _read(path: Path) -> tuple[_Header, dict[str, Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MiB")
+        with np.load(path, allow_pickle=False) as file:
+            text = file["header"].tobytes()
+            stamp = msgspec.json.decode(text, type=_Versioned)
+            if stamp.format != FORMAT:
+                raise ValueError(f"its format is {stamp.format!r}")
+            if stamp.format_version != FORMAT_VERSION:
+                raise GrevyError(f"{path} is a pose prior of format {stamp.format_version}, which needs a newer Grevy.")
+            arrays = {name: file[name].astype(np.float64, casting="safe") for name in _ARRAYS}
+            return msgspec.json.decode(text, type=_Header), arrays
+    except OSError as error:
+        raise GrevyError(f"Cannot read the pose prior {path}: {error.strerror or error}. {_REMAKE}") from error
+    except (
+        *(EOFError, KeyError, MemoryError, RuntimeError, TypeError, ValueError),
+        *(msgspec.DecodeError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise GrevyError(f"{path} is not a readable Grevy pose prior: {error}. {_REMAKE}") from error
+
+
+def _fault(prior: PosePrior, model: AnimalModel) -> str | None:
+    count, pose = len(prior.labels), (len(model.joint_names), 3)
+    size = pose[0] * pose[1]
+    shapes = {
+        "weights": (count,),
+        "means": (count, *pose),
+        "factors": (count, size, size),
+        "keys": (count, *prior.keys.shape[1:2], *pose),
+        "lower": pose,
+        "upper": pose,
+        "give": (*prior.give.shape[:1], *pose),
+    }
+    for name, shape in shapes.items():
+        array = getattr(prior, name)
+        if array.shape != shape or not array.size:
+            return f"{name} is empty, or has the shape {array.shape} in place of {shape}"
+        if not (np.abs(array) < 100).all():
+            return f"{name} holds a number that is not finite, or far too large"
+    if prior.weights.min() <= 0 or abs(prior.weights.sum() - 1) > 1e-3:
+        return "the weights must be positive and sum to one"
+    if np.triu(prior.factors, 1).any() or np.diagonal(prior.factors, axis1=1, axis2=2).min() <= 0:
+        return "the factors must be lower triangular, with a positive diagonal"
+    if (prior.lower > prior.upper).any():
+        return "a lower limit is above its upper one"
+    for label, footing in zip(prior.labels, prior.footings, strict=True):
+        known = len(footing.soles) == len(model.contacts) and set(footing.parts) <= set(model.part_names)
+        if not known or not 0 <= footing.clearance <= model.length:
+            return f"{label!r} stands on soles or parts that the model lacks, or at an impossible height"
+    return None
