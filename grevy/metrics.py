@@ -69,7 +69,7 @@ class Answer(NamedTuple):
 
 def score(truth: Truth, answer: Answer, pck_scale: float) -> dict[str, float]:
     """Those of the `METRICS` that `truth` has labels for."""
-    scores = {}
+    scores: dict[str, float] = {}
     if truth.keypoints is not None:
         errors = keypoint_errors(answer.keypoints, truth.keypoints[:, :2]) / pck_size(truth.box, pck_scale)
         labelled, seen = errors[truth.keypoints[:, 2] > 0], errors[truth.keypoints[:, 2] > 1]
@@ -145,12 +145,12 @@ def aligned_error(points: np.ndarray | None, target: np.ndarray) -> float:
 
 
 class Estimate(NamedTuple):
-    """A mean over `count` scores, and its confidence interval. One group of scores gives no interval."""
+    """A mean over `scored` values, and its confidence interval. One group of scores gives no interval."""
 
     mean: float
     low: float | None
     high: float | None
-    count: int
+    scored: int
 
 
 def estimate(values: Sequence[float], groups: Sequence[Hashable], seed: int = 0) -> Estimate:

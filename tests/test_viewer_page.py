@@ -40,8 +40,8 @@ def visit(browser):
     errors = []
     with ExitStack() as stack:
 
-        def visit(path, place="", width=1280, height=800):
-            port = stack.enter_context(served(path))
+        def visit(path, place="", width=1280, height=800, predictions=None):
+            port = stack.enter_context(served(path, predictions))
             page = stack.enter_context(browser.new_page(viewport={"width": width, "height": height}))
             page.set_default_timeout(PATIENCE)
             page.on("pageerror", errors.append)

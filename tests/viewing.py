@@ -14,6 +14,7 @@ from grevy.dataset.sealed import open_file, writing
 from grevy.dataset.shard import ShardWriter
 from grevy.frame import Frame
 from grevy.viewer.index import Index
+from grevy.viewer.results import Results
 from grevy.viewer.server import serving
 from grevy.viewer.source import Source
 
@@ -26,16 +27,17 @@ def copy_of(dataset, place):
     return place, [span.path(place) for span in finished_spans(place)]
 
 
-def indexed(path):
-    index = Index(Source(path))
+def indexed(path, predictions=None):
+    source = Source(path)
+    index = Index(source, predictions and Results(predictions, source))
     index.update()
     return index
 
 
 @contextmanager
-def served(path):
+def served(path, predictions=None):
     """Gives the port."""
-    with serving(indexed(path), 0) as port:
+    with serving(indexed(path, predictions), 0) as port:
         yield port
 
 

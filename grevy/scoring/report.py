@@ -17,6 +17,7 @@ from grevy.metrics import CONFIDENCE, METRICS, Estimate, estimate, merit
 
 FORMAT_VERSION = 1
 REPORT = "evaluation.json"
+FAILED = "No usable prediction"
 
 FEWEST_GROUPS = 10
 """Resampling fewer subjects or photos than this gives an interval that is itself mostly chance."""
@@ -75,7 +76,7 @@ class Scores:
             yield f"{METRICS[name].label:26}{text(mean):>10}   {interval:24}{count:8,}"
         yield f"The intervals come from resampling {self.resampled}."
         if failed := sum(row.failed for row in self.rows):
-            yield f"No usable prediction for {failed:,} of {len(self.rows):,}; each counts as a miss."
+            yield f"{FAILED} for {failed:,} of {len(self.rows):,}; each counts as a miss."
 
     def _by_metric(self) -> Iterator[tuple[str, list[Row]]]:
         return ((name, rows) for name in METRICS if (rows := [row for row in self.rows if name in row.scores]))

@@ -20,6 +20,11 @@ def stored_truth(shard: Shard, row: int) -> Truth:
     return Truth(box.astype(np.float64), keypoints + np.array([0.0, 0, 1]), mask)
 
 
+def key_of(shard: Shard, row: int) -> Key:
+    """Which sample one of a shard's images is."""
+    return shard.value("subject", shard.animal_rows(row)[0]), shard.value("index", row)
+
+
 def image_name(key: Key, manifest: Manifest) -> str:
     """What an export calls a sample's image."""
     return f"{key[0]:06}_{key[1]:08}.{'png' if manifest.settings.get('image_format') == 'png' else 'jpg'}"

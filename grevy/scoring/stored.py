@@ -35,10 +35,12 @@ class Entry(msgspec.Struct):
     segmentation: Any = None
     area: float | None = None
     input_bbox: tuple[float, float, float, float] | None = None
+    true_bbox: tuple[float, float, float, float] | None = None
     K: list[list[float]] | None = None
     pose: list[list[float]] | None = None
     translation: list[float] | None = None
     shape: list[float] | None = None
+    added_betas: list[float] | None = None
 
 
 class _Image(msgspec.Struct):

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 
 from grevy.dataset.format import ANIMAL_FIELDS, FLOW_SIZE, IMAGE_FIELDS, Span
-from grevy.dataset.summary import MEASURES
 from grevy.errors import GrevyError
+from grevy.scoring.report import FAILED
 from grevy.viewer.distributions import facets, statistics
 from grevy.viewer.index import Index
 from grevy.viewer.outliers import THRESHOLD, outliers_of
@@ -58,13 +58,13 @@ class Api:
         self.index, self.source = index, index.source
         self.verification = Verification(index)
         self._run = os.urandom(6).hex()
-        self._view = lru_cache(4)(lambda shard, row: SampleView(self.source, shard, row))
+        self._view = lru_cache(4)(lambda shard, row: SampleView(self.source, shard, row, index.table.results))
         self._statistics = lru_cache(1)(statistics)
         sample = r"sample/(\d{1,9})/(\d{1,9})"
         self._routes: dict[str, Callable[..., Reply]] = {
             "status": self._status,
             "model": self._model,
-            "facets": lambda query: as_json(facets(index.table, parse_selection(query))),
+            "facets": self._facets,
             "statistics": lambda query: as_json(self._statistics(index.table)),
             "verification": lambda query: as_json(self.verification.report()),
             r"page/(\d{1,9})": self._page,
@@ -93,7 +93,8 @@ class Api:
                 "version": version,
                 "read": int(table.read.sum()),
                 "layout": dataclasses.asdict(table.layout) | {"sides": sides(table.layout), "flow_size": FLOW_SIZE},
-                "measures": {name: measure._asdict() for name, measure in MEASURES.items()},
+                "measures": {name: measure._asdict() for name, measure in table.measures.items()},
+                "predictions": _predictions(table),
                 "categories": CATEGORIES,
                 "fields": {name: field.description for name, field in (IMAGE_FIELDS | ANIMAL_FIELDS).items()},
                 "page_rows": PAGE_ROWS,
@@ -105,8 +106,13 @@ class Api:
         arrays = {name: getattr(model, name).ravel().tolist() for name in ("faces", "uv_faces", "face_parts")}
         return as_json(arrays | {"uv": model.uv.astype(float).round(5).ravel().tolist(), "parts": model.part_names})
 
+    def _facets(self, query: Query) -> Reply:
+        table = self.index.table
+        return as_json(facets(table, parse_selection(query, table.measures)))
+
     def _page(self, query: Query, number: int) -> Reply:
-        table, selection = self.index.table, parse_selection(query)
+        table = self.index.table
+        selection = parse_selection(query, table.measures)
         rows = select(table, selection)
         shown = rows[number * PAGE_ROWS : (number + 1) * PAGE_ROWS].tolist()
         return as_json({"total": len(rows), "rows": [_row(table, row, selection.order == "outliers") for row in shown]})
@@ -141,7 +147,7 @@ class Api:
     def _place(self, query: Query, subject: int, index: int) -> Reply:
         """Where a sample lies in a selection, and the samples on each side, nearest first."""
         table = self.index.table
-        rows, found = select(table, parse_selection(query)), table.find(subject, index)
+        rows, found = select(table, parse_selection(query, table.measures)), table.find(subject, index)
         at = None if found is None else next(iter(np.flatnonzero(rows == found).tolist()), None)
         before, after = (rows[:0], rows[:8]) if at is None else (rows[:at][::-1][:8], rows[at + 1 : at + 9])
         keys = [np.column_stack([table.subject[side], table.index[side]]).tolist() for side in (before, after)]
@@ -152,8 +158,9 @@ class Api:
         return Reply(content, "image/png" if content.startswith(b"\x89PNG") else "image/jpeg")
 
     def _thumbnail(self, query: Query, subject: int, index: int) -> Reply:
-        layout, labels = self.index.table.layout, ("labels", "on") in query
-        return _jpeg(self._stored(subject, index, lambda shard, row: thumbnail(shard, row, layout, labels)), 85)
+        table, labels = self.index.table, ("labels", "on") in query
+        draw = partial(thumbnail, layout=table.layout, labels=labels, results=table.results)
+        return _jpeg(self._stored(subject, index, draw), 85)
 
     def _arrays(self, query: Query, subject: int, index: int) -> Reply:
         """A line of JSON that gives each named array's length in bytes, or why it is missing; then the arrays."""
@@ -176,13 +183,23 @@ class Api:
         return _jpeg(cv2.cvtColor(textures[texture], cv2.COLOR_RGB2BGR), 92)
 
 
+def _predictions(table: Table) -> dict[str, Any] | None:
+    if (results := table.results) is None:
+        return None
+    scored = ~np.isnan(table.columns["standing"])
+    means = {name: float(table.columns[name][scored].mean()) if scored.any() else None for name in results.measures}
+    return {"path": printable(results.path), "count": int(scored.sum()), "means": means, "mesh": bool(results.layer)}
+
+
 def _row(table: Table, row: int, explain: bool = False) -> dict[str, Any]:
     # Scoring takes a moment in a large dataset, so it waits for the last shard unless it is asked for.
     outliers = outliers_of(table) if table.complete or explain else None
+    key, results = (int(table.subject[row]), int(table.index[row])), table.results
+    failed = results is not None and key in results.scores and key not in results.entries
     return {
-        "key": [int(table.subject[row]), int(table.index[row])],
+        "key": key,
         "words": {name: table.word(name, row) for name in CATEGORIES},
-        "measures": {name: round(float(table.columns[name][row]), 3) for name in MEASURES},
+        "measures": {name: round(float(table.columns[name][row]), 3) for name in table.measures},
         "outlier": bool(outliers and outliers.scores[row] >= THRESHOLD),
-        "reasons": outliers.reasons(row, explain) if outliers else [],
+        "reasons": [FAILED] * failed + (outliers.reasons(row, explain) if outliers else []),
     }

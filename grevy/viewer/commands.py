@@ -27,6 +27,8 @@ class View:
 
     dataset: tyro.conf.Positional[Path]
     """The dataset's folder, or one shard."""
+    predictions: Annotated[Path | None, tyro.conf.arg(metavar="D")] = None
+    """Show predictions over the truth, worst first: the --out of `grevy evaluate`, or of `predict` on an export."""
     port: int | None = None
     """Without it, 8642, or any free port if that is taken."""
     browser: bool = True
@@ -35,8 +37,8 @@ class View:
         tuple[tuple[str, ...], ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME=VALUE ...")
     ] = ()
     """Filters, such as: activity=walk subject=3 size=300..400 keypoints=..12 outliers=only."""
-    sort: str = "dataset"
-    """outliers, shuffled, or a filter's name. --sort=-size puts the largest first."""
+    sort: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """dataset, outliers, shuffled, worst, or a filter's name. --sort=-size puts the largest first."""
     sheet: Path | None = None
     """Write a contact sheet to this PNG file, replacing one that is there, and serve nothing."""
     count: int = 24
@@ -70,8 +72,9 @@ def view(prog: str, args: list[str]) -> None:
 
     entries = (entry.partition("=") for group in command.where for entry in group)
     pairs = [(name, value) for name, _, value in entries]
-    pairs += [("sort", command.sort)] * (command.sort != "dataset")
-    selection, index = parse_selection(pairs), _open(command.dataset)
+    pairs += [("sort", command.sort)] if command.sort is not None else []
+    index = _open(command.dataset, command.predictions)
+    selection = parse_selection(pairs, index.table.measures)
     if command.sheet is None:
         return _serve(index, command, pairs)
     index.update()
@@ -104,11 +107,16 @@ def has_desktop(environment: Mapping[str, str], platform: str) -> bool:
     return platform in ("darwin", "win32") or any(environment.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
-def _open(path: Path) -> "Index":
+def _open(path: Path, predictions: Path | None = None) -> "Index":
     from grevy.viewer.index import Index
     from grevy.viewer.source import Source
 
-    return Index(Source(path))
+    source = Source(path)
+    if predictions is None:
+        return Index(source)
+    from grevy.viewer.results import Results
+
+    return Index(source, Results(predictions, source))
 
 
 def _warn_of_problems(index: "Index") -> None:

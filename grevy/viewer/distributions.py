@@ -1,10 +1,12 @@
 """Counts and distributions over a table, as plain data."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from grevy.dataset.summary import MEASURES
+from grevy.dataset.summary import MEASURES, Measure
 from grevy.viewer.outliers import THRESHOLD, outliers_of
 from grevy.viewer.selection import Selection, passing
 from grevy.viewer.table import CATEGORIES, Table
@@ -13,13 +15,13 @@ BINS = 24
 PERCENTILES = {"min": 0, "p5": 5, "median": 50, "p95": 95, "max": 100}
 
 
-def bin_edges(name: str, values: np.ndarray) -> np.ndarray:
+def bin_edges(name: str, values: np.ndarray, measures: Mapping[str, Measure] = MEASURES) -> np.ndarray:
     """At most about `BINS` bins with round edges, which hold all finite `values` of a measure."""
     if name == "azimuth":
         return np.linspace(-180, 180, BINS + 1)
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
-    rough = max((high - low) / BINS, 10.0 ** -MEASURES[name].digits, abs(high) * 1e-6)
+    rough = max((high - low) / BINS, 10.0 ** -measures[name].digits, abs(high) * 1e-6)
     power = 10 ** np.floor(np.log10(rough))
     step = next(factor * power for factor in (1, 2, 3, 5, 10) if factor * power >= rough * 0.999)
     return (np.arange(np.floor(low / step), np.floor(high / step) + 2) * step).round(6)
@@ -35,11 +37,11 @@ def spread(values: np.ndarray) -> dict[str, float] | None:
 
 def facets(table: Table, selection: Selection) -> dict[str, Any]:
     """For each filter, how many samples lie in each of its bins: of all, and of those that pass the other filters."""
-    measures, categories = {}, {}
-    for name in MEASURES:
+    measures, categories, shown = {}, {}, passing(table, Selection())
+    for name in table.measures:
         values = table.columns[name]
-        edges = bin_edges(name, values)
-        counts = np.histogram(values, edges)[0]
+        edges = bin_edges(name, values, table.measures)
+        counts = np.histogram(values[shown], edges)[0]
         keep = passing(table, selection, but=name)
         chosen = counts if keep.all() else np.histogram(values[keep], edges)[0]
         measures[name] = {"edges": edges.tolist(), "all": counts.tolist(), "counts": chosen.tolist()}
@@ -53,8 +55,12 @@ def facets(table: Table, selection: Selection) -> dict[str, Any]:
 
 def statistics(table: Table) -> dict[str, Any]:
     """All that the statistics page plots and `grevy info` prints."""
-    columns, layout, counted = table.columns, table.layout, facets(table, Selection())
-    edges = {name: counted["measures"][name]["edges"] for name in MEASURES}
+    whole = table
+    if table.results:
+        whole = copy.copy(table)
+        whole.results = None  # samples without a prediction count too
+    columns, layout, counted = table.columns, table.layout, facets(whole, Selection())
+    edges = {name: counted["measures"][name]["edges"] for name in table.measures}
     known = np.isfinite(columns["azimuth"] + columns["elevation"])
     rings = np.linspace(edges["elevation"][0], edges["elevation"][-1], 6)
     views = np.histogram2d(columns["elevation"][known], columns["azimuth"][known], (rings, edges["azimuth"]))[0]
@@ -63,7 +69,7 @@ def statistics(table: Table) -> dict[str, Any]:
         "outliers": counted["outliers"],
         "measures": {
             name: {"spread": spread(columns[name]), "edges": edges[name], "counts": counted["measures"][name]["all"]}
-            for name in MEASURES
+            for name in table.measures
         },
         "categories": {name: dict(counted["categories"][name]) for name in CATEGORIES},
         "views": {"elevations": rings.round(4).tolist(), "counts": views.astype(int).tolist()},

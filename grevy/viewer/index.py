@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,12 @@ from grevy.dataset.format import MANIFEST, MODEL, SHARDS, Span, subject_path
 from grevy.dataset.sealed import REPAIR
 from grevy.dataset.summary import Layout, read_layout, summarise
 from grevy.errors import GrevyError
+from grevy.scoring.samples import recipe_of
 from grevy.viewer.source import Source, Stamp
 from grevy.viewer.table import Summary, Table
+
+if TYPE_CHECKING:
+    from grevy.viewer.results import Results
 
 WATCH_SECONDS = 1.0
 BATCH_SECONDS = 0.7
@@ -22,8 +27,8 @@ BATCH_SECONDS = 0.7
 class Index:
     """One thread calls `update` or `watch`. Any thread may read `table`, `problems` and `version`."""
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.manifest = source, source.manifest()
+    def __init__(self, source: Source, results: "Results | None" = None) -> None:
+        self.source, self.manifest, self._results = source, source.manifest(), results
         self.version = 0
         """Counts the changes."""
         self.edition = 0
@@ -78,7 +83,10 @@ class Index:
     def _publish(self) -> None:
         path_of = self.source.shard_path
         sound = [span for span in self.listed if span in self._summaries or path_of(span) not in self._problems]
-        self.table = Table(sound, self._summaries, self._kinds, self._layout)
+        results = self._results
+        if results and self.manifest and results.recipe != recipe_of(self.manifest):
+            self._problems[results.path], results = f"{results.path} is of the dataset that was here before.", None
+        self.table = Table(sound, self._summaries, self._kinds, self._layout, results)
         self.version, self._changed = self.version + 1, False
 
     def _list(self) -> None:

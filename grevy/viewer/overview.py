@@ -9,6 +9,7 @@ import numpy as np
 
 from grevy.dataset.summary import MEASURES
 from grevy.errors import GrevyError
+from grevy.metrics import score_line
 from grevy.sheet import caption, write_sheet
 from grevy.viewer.distributions import PERCENTILES
 from grevy.viewer.index import Index
@@ -92,11 +93,13 @@ def write_contact_sheet(index: Index, path: Path, selection: Selection, count: i
         subject, number = int(table.subject[row]), int(table.index[row])
         span = table.span_of(row)
         try:
-            tile = thumbnail(index.source.shard(span), number - span.start, table.layout, labels)
+            tile = thumbnail(index.source.shard(span), number - span.start, table.layout, labels, table.results)
         except GrevyError as error:
             index.report(span, error)
             continue
         reasons = outliers_of(table).reasons(row, selection.order == "outliers")
+        if table.results:
+            reasons = [score_line(table.results.scores[subject, number])]
         caption(tile, [f"{subject}/{number}  {table.word('activity', row)}", *reasons[:1]])
         tiles.append(cv2.cvtColor(tile, cv2.COLOR_BGR2RGB))
     if not tiles:

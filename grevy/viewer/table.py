@@ -4,12 +4,16 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from grevy.dataset.format import Span, split_of
 from grevy.dataset.summary import FAULTS, MEASURES, Layout
+from grevy.metrics import METRICS, standing
+
+if TYPE_CHECKING:
+    from grevy.viewer.results import Results
 
 CATEGORIES = {
     "subject": "Subject",
@@ -37,7 +41,12 @@ class Table:
     """
 
     def __init__(
-        self, spans: list[Span], summaries: Mapping[Span, Summary], kinds: Mapping[int, str], layout: Layout | None
+        self,
+        spans: list[Span],
+        summaries: Mapping[Span, Summary],
+        kinds: Mapping[int, str],
+        layout: Layout | None,
+        results: "Results | None" = None,
     ) -> None:
         self.spans, self.layout = spans, layout or Layout("", [0, 0], [""], [], [], [], [])
         self._kinds = dict(kinds)
@@ -68,6 +77,18 @@ class Table:
                 full[self.read] = known
                 known = full
             self.columns[name] = known
+        self.results, self.measures = results, (results.measures if results else {}) | MEASURES
+        if results:
+            self._add_scores(results)
+
+    def _add_scores(self, results: "Results") -> None:
+        """Rows without a prediction have no `standing`."""
+        self.columns |= {name: np.full(len(self), np.nan) for name in (*results.measures, "standing")}
+        for key, scores in results.scores.items():
+            if (row := self.find(*key)) is not None:
+                self.columns["standing"][row] = standing(scores)
+                for name in scores.keys() & results.measures:
+                    self.columns[name][row] = scores[name] * METRICS[name].scale
 
     def __len__(self) -> int:
         return self._starts[-1]

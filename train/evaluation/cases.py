@@ -17,7 +17,7 @@ from grevy.errors import GrevyError
 from grevy.geometry.crop import noisy_margins
 from grevy.metrics import Truth
 from grevy.model.animal import AnimalModel
-from grevy.scoring.samples import Key, image_name, stored_truth
+from grevy.scoring.samples import Key, image_name, key_of, stored_truth
 
 BOX_NOISE = 0.1
 """The paper moves each side of a box by up to this share of its width or height, inwards or outwards."""
@@ -71,8 +71,7 @@ class ShardCases:
             if truth.box[2:].max() < 2:
                 self._unseen.add(position)
                 continue
-            animal = shard.animal(shard.animal_rows(row)[0])
-            key = animal.subject, shard.value("index", row)
+            animal, key = shard.animal(shard.animal_rows(row)[0]), key_of(shard, row)
             rest = self.model.shaped(animal.betas, self.dataset.subject(animal.subject).offsets)
             length = float(np.ptp(np.ascontiguousarray(rest.vertices.T), axis=1).max())
             truth = replace(truth, posed=self.model.posed(rest, animal.pose, animal.translation), length=length)

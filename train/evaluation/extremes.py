@@ -9,7 +9,7 @@ import numpy as np
 from grevy.metrics import score_line, standing
 from grevy.prediction.drawing import draw_overlay
 from grevy.prediction.result import Prediction
-from grevy.scoring.report import Row
+from grevy.scoring.report import FAILED, Row
 from grevy.sheet import TILE, caption, write_sheet
 from train.evaluation.cases import Cases
 
@@ -30,15 +30,14 @@ class Extremes:
 
     def write(self, path: Path, cases: Cases) -> None:
         """Draw them from the worst to the best, reading their photos again."""
-        tiles, half = {}, len(self._kept) // 2
-        for case in cases.only({row.id for row, _ in self._kept}):
-            convention, truth = case.annotation.category.convention, case.truth
-            for place, (row, found) in enumerate(self._kept):
-                if row.id == case.annotation.id:
-                    shown = replace(found, photo=case.photo, box=truth.box)
-                    tiles[place] = draw_overlay(shown, convention, TILE, truth.keypoints, truth.mask)
-                    rank = f"Worst {place + 1}" if place < half else f"Best {len(self._kept) - place}"
-                    name = "sample {}/{}".format(*row.sample) if row.sample else f"annotation {row.id}"
-                    result = "No usable prediction" if row.failed else score_line(row.scores)
-                    caption(tiles[place], [f"{rank}: {name}{', mirrored' * row.mirrored}", result])
+        tiles, count = {}, len(self._kept)
+        places = {row.id: place for place, (row, _) in enumerate(self._kept)}
+        for case in cases.only(places):
+            place, truth = places[case.annotation.id], case.truth
+            row, found = self._kept[place]
+            shown = replace(found, photo=case.photo, box=truth.box)
+            tiles[place] = draw_overlay(shown, case.annotation.category.convention, TILE, truth.keypoints, truth.mask)
+            rank = f"Worst {place + 1}" if place < count // 2 else f"Best {count - place}"
+            name = "sample {}/{}".format(*row.sample) if row.sample else f"annotation {row.id}"
+            caption(tiles[place], [f"{rank}: {name}", FAILED if row.failed else score_line(row.scores)])
         write_sheet(path, [tiles[place] for place in sorted(tiles)], COLUMNS)

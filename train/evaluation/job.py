@@ -1,7 +1,7 @@
 """One evaluation, from its options to its table and its files."""
 
 import dataclasses
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,22 +13,17 @@ from grevy.errors import GrevyError
 from grevy.export.destination import filling
 from grevy.files import user_path
 from grevy.model.storage import built_in_model, fingerprint
-from grevy.prediction.writer import writing_predictions
 from grevy.scoring.report import REPORT, Row, Scores, write_report
 from grevy.scoring.samples import recipe_of
-from grevy.scoring.stored import PREDICTIONS, SHAPE_LAYER, ShapeLayer, StoredPredictions
-from grevy.sheet import write_png
+from grevy.scoring.stored import ShapeLayer, StoredPredictions
 from train.evaluation.cases import Cases, CocoCases, ShardCases, shard_cases
 from train.evaluation.commands import Evaluate
-from train.evaluation.extremes import Extremes
+from train.evaluation.recording import recorded
 from train.evaluation.scoring import score_stored, scored
-from train.evaluation.shape_space import shape_sheet
 
 if TYPE_CHECKING:
     from grevy.networks.network import Network
     from grevy.prediction.predictor import Predictor
-
-EXTREMES, SHAPE_SPACE = "worst_and_best.png", "shape_space.png"
 
 
 def run(command: Evaluate) -> Scores:
@@ -79,28 +74,15 @@ def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[Cases, Sc
 
 
 def _predict(predictors: list["Predictor"], cases: Cases, seed: int | None, folder: Path | None) -> Scores:
+    results = (result for predictor in predictors for result in scored(predictor, cases, seed))
     rows: list[Row] = []
-    shapes, extremes, info = [], Extremes(), {"model": cases.model.name, "evaluation": REPORT}
-    with ExitStack() as stack:
-        show = stack.enter_context(progress_bar("Scoring", len(cases) * len(predictors)))
-        writer = folder and stack.enter_context(writing_predictions(folder / PREDICTIONS, **info))
-        for row, case, found in (item for predictor in predictors for item in scored(predictor, cases, seed)):
+    with progress_bar("Scoring", len(cases) * len(predictors)) as show:
+        for row, _, _ in recorded(results, folder, cases, _shape_layer(predictors[0].network)) if folder else results:
             rows.append(row)
-            extremes.add(row, found)
-            if found.sound:
-                shapes.append(found.shape)
-            if writer and found.sound and not row.mirrored:
-                writer.add(found, row.id, case.annotation.photo.id, row.file_name, case.annotation.category)
             show(len(rows))
     if not rows:
         causes = cases.coco.problems[:5] if isinstance(cases, CocoCases) else cases.notes
         raise GrevyError("\n".join(["No animal could be scored.", *causes]))
-    if folder:
-        extremes.write(folder / EXTREMES, cases)
-    if folder and shapes:
-        layer = _shape_layer(predictors[0].network)
-        layer.save(folder / SHAPE_LAYER)
-        write_png(folder / SHAPE_SPACE, shape_sheet(cases.model, np.array(shapes), layer.deform))
     return Scores(rows)
 
 
@@ -116,7 +98,7 @@ def _headline(command: Evaluate, scores: Scores) -> str:
     what = "animal" if command.on_coco else f"{command.split or 'val'} sample".removeprefix("all ")
     parts = [
         f"{command.checkpoint or command.predictions} on {count:,} {what}{'s' * (count != 1)} of {command.source}",
-        "with their mirror images" * command.mirror,
+        "plus mirror images" * command.mirror,
         "from noisy boxes" * command.noisy_boxes,
         f"refined over {how.over} for {how.steps} steps ({how.background} background)" if how else "",
     ]

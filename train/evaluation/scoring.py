@@ -57,7 +57,7 @@ def score_stored(stored: StoredPredictions, cases: CocoCases) -> Scores:
                 raise GrevyError(f"{other}: it has annotation {entry.id!r} in {files[0]!r}, not in {files[1]!r}.")
             convention = animal.category.convention
             names = convention.names if convention and truth.keypoints is not None else ()
-            answer = stored.answer(entry, names, None if truth.mask is None else truth.mask.shape[::-1])
+            answer = stored.answer(entry, names, animal.runs and (animal.runs.width, animal.runs.height))
         scores = score(truth, answer, cases.model.pck_scale)
         rows.append(Row(animal.id, animal.photo.file_name, None, False, entry is None, scores))
     if stored.entries and not any(str(animal.id) in stored.entries for animal in cases.coco.animals):

@@ -1,43 +1,45 @@
 """The sheet of the learned shape space: the paper's Figure 7."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
 from grevy.geometry.mesh import barycentric, interpolate, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel
+from grevy.scoring.stored import ShapeLayer
 
 FEATURES = 4
 SIGMAS = 3
 
 _WIDTH, _CAPTION, _FINE = 400, 30, 2
-_CLAY, _INWARDS, _OUTWARDS = np.float32([[225, 222, 215], [45, 115, 225], [230, 70, 45]])
+_CLAY, _INWARDS, _OUTWARDS = np.array([[225, 222, 215], [45, 115, 225], [230, 70, 45]])
 _PAPER, _INK = (255, 255, 255), (50, 50, 55)
-_SIDE, _TOP = np.float32([[[1, 0, 0], [0, 0, -1], [0, -1, 0]], [[1, 0, 0], [0, -1, 0], [0, 0, 1]]])
+_SIDE, _TOP = np.array([[[1, 0, 0], [0, 0, -1], [0, -1, 0]], [[1, 0, 0], [0, -1, 0], [0, 0, 1]]])
 """From the model's frame to right, down and towards the eye."""
-_LAMP = np.float32([-0.35, -0.5, 0.79])
+_LAMP = np.array([-0.35, -0.5, 0.79])
 
 
-def widest_features(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `FEATURES` columns of (N, S) `shapes` that vary most, and for each the (2, S) mean ∓ `SIGMAS` σ of it."""
+def widest_features(shapes: np.ndarray, layer: ShapeLayer) -> tuple[np.ndarray, np.ndarray]:
+    """The `FEATURES` columns of (N, S) `shapes` that vary most, and for each the (2, S) mean ∓ `SIGMAS` σ of it.
+
+    A feature's own scale is arbitrary, and one that moves nothing is free to drift. So its σ is compared in metres.
+    """
     spread = shapes.std(axis=0)
-    chosen = np.argsort(-spread, kind="stable")[:FEATURES]
+    chosen = np.argsort(-spread * np.linalg.norm(layer.directions, axis=(1, 2)), kind="stable")[:FEATURES]
     steps = SIGMAS * np.diag(spread)[chosen]
     return chosen, shapes.mean(axis=0) + np.stack([-steps, steps], axis=1)
 
 
-def shape_sheet(model: AnimalModel, shapes: np.ndarray, deform: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """An RGB picture, from the (N, S) shape features of N animals. `deform` takes those to (N, V, 3) metres."""
-    chosen, ends = widest_features(shapes)
-    mean = model.template + deform(shapes.mean(axis=0, keepdims=True))[0]
+def shape_sheet(model: AnimalModel, shapes: np.ndarray, layer: ShapeLayer) -> np.ndarray:
+    """An RGB picture, from the (N, S) shape features of N animals."""
+    chosen, ends = widest_features(shapes, layer)
+    mean = model.template + layer.deform(shapes.mean(axis=0))
     columns = [[("Template", model.template, model.template), ("The network's mean", mean, model.template)]]
     for feature, pair in zip(chosen, ends, strict=True):
-        signed = zip("-+", model.template + deform(pair), strict=True)
+        signed = zip("-+", model.template + layer.deform(pair), strict=True)
         columns.append([(f"Feature {feature}, {sign}{SIGMAS} sd", mesh, mean) for sign, mesh in signed])
     meshes = np.concatenate([mesh for column in columns for _, mesh, _ in column])
-    bounds = np.stack([meshes.min(axis=0), meshes.max(axis=0)]) + np.float32([[-0.03], [0.03]]) * model.length
+    bounds = np.stack([meshes.min(axis=0), meshes.max(axis=0)]) + np.array([[-0.03], [0.03]]) * model.length
     sheet = np.hstack([np.vstack([_cell(model, *cell, bounds) for cell in column]) for column in columns])
     legend = (
         f"The shape features that vary most over {len(shapes):,} predictions, round their mean. Red has moved outwards "

@@ -18,5 +18,8 @@ export function measure(name, value) {
   return Number.isFinite(value) ? number(value, digits) + unit : "–";
 }
 
+/** Whether a measure is a score of the predictions. */
+export const isScore = (name) => name in (dataset.predictions?.means ?? {});
+
 /** The name of a measure or a category. */
 export const label = (name) => dataset.measures[name]?.label ?? dataset.categories[name];

@@ -1,12 +1,13 @@
 // The sidebar. Each filter shows how many samples it would leave, given the others.
 
 import { h, put } from "../dom.js";
-import { label, number } from "../format.js";
+import { isScore, label, number } from "../format.js";
 import { histogram } from "../histogram.js";
 import { rangeOf } from "../route.js";
 import { dataset } from "../server.js";
 
 const MAIN = ["subject", "activity", "pose_source", "azimuth", "size", "focal", "keypoints"];
+const SCORES = ["pck05", "iou", "vertex_mm"];
 const MOST_CHIPS = 30;
 
 function toggled(selection, name, word) {
@@ -93,8 +94,9 @@ export function filters(set) {
       "Outliers only",
       h("small", {}, facets.outliers === null ? "…" : number(facets.outliers)),
     );
-    put(main, h("section", {}, outliers), MAIN.map(section));
-    put(rest, names.filter((name) => !MAIN.includes(name) && facets.categories[name]?.length !== 0).map(section));
+    const first = [...SCORES.filter(isScore), ...MAIN];
+    put(main, h("section", {}, outliers), first.map(section));
+    put(rest, names.filter((name) => !first.includes(name) && facets.categories[name]?.length !== 0).map(section));
     if (focused?.id) document.getElementById(focused.id)?.focus({ preventScroll: true });
   }
 

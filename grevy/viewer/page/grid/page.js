@@ -1,7 +1,7 @@
 // The grid of thumbnails, with its filters and its order.
 
 import { h, put } from "../dom.js";
-import { counted, label, number } from "../format.js";
+import { counted, label, measure, number } from "../format.js";
 import { link, memory, replace } from "../route.js";
 import { coalesced, dataset, json } from "../server.js";
 import { filters } from "./filters.js";
@@ -10,7 +10,17 @@ import { tiles } from "./tiles.js";
 
 const ORDERS = { dataset: "Dataset order", outliers: "Outliers first", shuffled: "Shuffled" };
 
+/** The scores over all predictions, and what the tiles' colours mean. */
+function means() {
+  const { means, path } = dataset.predictions;
+  const mean = (name) => h("span", {}, `${label(name)} `, h("b", {}, measure(name, means[name])));
+  const key = [h("span.true", {}, "only true"), h("span.predicted", {}, "only predicted")];
+  return h("span.means.roomy", { title: `Means over all of ${path}` }, ["pck05", "pck10", "iou"].map(mean), key);
+}
+
 export function gridPage() {
+  const orders = { ...(dataset.predictions && { worst: "Worst first" }), ...ORDERS };
+  const [usual] = Object.keys(orders);
   let selection = null;
   let [returning, seen] = [false, dataset.version];
   const source = tiles(arrived, (message) => showEmpty(message, true));
@@ -26,12 +36,12 @@ export function gridPage() {
   }
 
   const sortBy = (name, descending) =>
-    set("sort", name === "dataset" && !descending ? [] : [(descending ? "-" : "") + name]);
+    set("sort", name === usual && !descending ? [] : [(descending ? "-" : "") + name]);
   const names = [...Object.keys(dataset.measures), ...Object.keys(dataset.categories)];
   const order = h(
     "select",
     { "aria-label": "Sort by", onchange: () => sortBy(order.value, false) },
-    Object.entries(ORDERS).map(([value, text]) => h("option", { value }, text)),
+    Object.entries(orders).map(([value, text]) => h("option", { value }, text)),
     h("optgroup", { label: "Sort by" }, ...names.map((value) => h("option", { value }, label(value)))),
   );
   const reverse = h(
@@ -64,12 +74,15 @@ export function gridPage() {
     drawer,
     count,
     clear,
+    dataset.predictions && means(),
     h("span.gap"),
     h("span.group", {}, order, reverse, labels),
     size,
   );
   const element = h("div.grid-page", {}, sidebar.element, bar, h("div.results", {}, grid.element, empty));
   grid.setTileSize(Number(size.value));
+  element.classList.toggle("scored", Boolean(dataset.predictions));
+  if (dataset.predictions) toggleLabels();
 
   const onlyOrder = () => [...selection].filter(([name]) => name === "sort");
   const filtered = () => [...selection].length > onlyOrder().length;
@@ -87,7 +100,8 @@ export function gridPage() {
   }
 
   function arrived(total) {
-    const of = filtered() ? ` of ${number(dataset.samples)} samples` : ` ${counted(total, "sample").split(" ")[1]}`;
+    const [all, noun] = dataset.predictions ? [dataset.predictions.count, "prediction"] : [dataset.samples, "sample"];
+    const of = filtered() ? ` of ${number(all)} ${noun}s` : ` ${counted(total, noun).split(" ")[1]}`;
     put(count, h("b", {}, number(total)), of);
     const waiting =
       dataset.read < dataset.samples ? "No match so far. Still indexing…" : "No sample passes these filters.";
@@ -129,7 +143,7 @@ export function gridPage() {
         grid.reveal(0);
         loadFacets();
       }
-      const sort = selection.get("sort") ?? "dataset";
+      const sort = selection.get("sort") ?? usual;
       [order.value, reverse.ariaPressed, clear.hidden] = [sort.replace(/^-/, ""), sort.startsWith("-"), !filtered()];
       if (document.activeElement === document.body) grid.element.focus();
     },

@@ -1,7 +1,7 @@
 // The samples of a selection, fetched a page at a time, as tiles.
 
 import { h, put } from "../dom.js";
-import { measure } from "../format.js";
+import { label, measure, number } from "../format.js";
 import { link } from "../route.js";
 import { coalesced, dataset, json, pictureUrl, samplePath } from "../server.js";
 
@@ -59,8 +59,11 @@ export function tiles(arrived, failed) {
     const order = (selection.get("sort") ?? "").replace(/^-/, "");
     const value = order in dataset.measures ? measure(order, row.measures[order]) : row.words[order];
     const words = [row.words.activity, order !== "activity" && order !== "subject" && value].filter(Boolean);
-    put(tile.lastChild, h("b", {}, row.key.join(" / ")), h("span", {}, words.join(" · ")));
-    put(tile.children[1], row.reasons[0]);
+    const { pck05, iou } = row.measures;
+    const said = dataset.predictions ? [`PCK ${number(pck05)}%`, `IoU ${number(iou, 2)}`] : words;
+    put(tile.lastChild, h("b", {}, row.key.join(" / ")), h("span", {}, said.join(" · ")));
+    const sortedBy = dataset.predictions && value && `${label(order)} ${value}`;
+    put(tile.children[1], row.reasons[0] ?? sortedBy);
     tile.classList.toggle("outlier", row.outlier);
     tile.title = row.reasons.join("\n");
     tile.href = link(samplePath(row.key), selection);

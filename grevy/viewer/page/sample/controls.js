@@ -2,9 +2,11 @@
 
 import { facts, h, put } from "../dom.js";
 import { number } from "../format.js";
+import { dataset } from "../server.js";
 import { available } from "./data.js";
 import { LAYERS } from "./layers.js";
 import { ORBIT_LAYERS } from "./orbit.js";
+import { PREDICTED_LAYERS } from "./prediction.js";
 
 const HELP = [
   ["← →", "Previous and next sample"],
@@ -26,6 +28,9 @@ export function controls(act) {
   const layers = Object.keys(LAYERS).map((name) =>
     h("button.chip", { "data-layer": name, onclick: () => act.toggle(name) }, LAYERS[name].label),
   );
+
+  const guessed = layers.filter((chip) => chip.dataset.layer in PREDICTED_LAYERS);
+  const own = layers.filter((chip) => !guessed.includes(chip));
 
   async function share() {
     const copied = await navigator.clipboard.writeText(act.share()).then(
@@ -67,19 +72,20 @@ export function controls(act) {
       help,
     ),
     zooms: h("span.segments.zooms", {}, zooms),
-    layers: h("div.layers", { role: "group", "aria-label": "Layers" }, layers),
+    layers: h("div.layers", { role: "group", "aria-label": "Layers" }, own, guessed[0] && h("span", {}, guessed)),
     key(event) {
       const action = !help.open && Object.hasOwn(keys, event.key) && keys[event.key];
       if (action) action();
       return Boolean(action);
     },
     showLayers(chosen, solid) {
+      const lacking = dataset.predictions ? "the folder that `grevy evaluate` writes" : "the rest of the dataset";
       views.forEach((view, i) => (view.ariaPressed = solid === i > 0));
       Object.entries(LAYERS).forEach(([name, { needs, key, label }], i) => {
         const possible = needs.every(available);
         layers[i].disabled = !possible || (solid && !ORBIT_LAYERS.includes(name));
         layers[i].ariaPressed = chosen.includes(name) && !layers[i].disabled;
-        layers[i].title = possible ? `Key ${key.toUpperCase()}` : "Needs the rest of the dataset";
+        layers[i].title = possible ? `Key ${key.toUpperCase()}` : `Needs ${lacking}`;
         put(layers[i], solid && name === "image" ? "Coat" : label);
       });
     },

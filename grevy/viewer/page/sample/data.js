@@ -2,14 +2,17 @@
 
 import { dataset, json, request, samplePath } from "../server.js";
 
-const FLOATS = ["uv_flow", "vertices", "depth"];
+const FLOATS = ["uv_flow", "vertices", "depth", "predicted_vertices", "aligned_vertices"];
 const NEED_DATASET = ["model", "vertices", "seen_faces", "drawn", "depth", "parts", "texture", "residuals"];
+const NEED_SHAPE_LAYER = ["predicted_vertices", "predicted_faces", "aligned_vertices"];
 const KEPT = 8;
 const recent = new Map();
 let model = null;
 
-/** Whether a piece can be had. A shard outside its dataset has no mesh. */
-export const available = (name) => dataset.scope !== "shard alone" || !NEED_DATASET.includes(name);
+/** Whether a piece can be had. A shard outside its dataset has no mesh, and nor have some predictions. */
+export const available = (name) =>
+  (dataset.scope !== "shard alone" || !NEED_DATASET.includes(name)) &&
+  (dataset.predictions?.mesh || !NEED_SHAPE_LAYER.includes(name));
 
 const SINGLES = {
   model: async () => (model ??= await json("model")),

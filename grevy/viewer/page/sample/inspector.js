@@ -1,10 +1,11 @@
 // The panel beside the image: the checks, and every stored parameter.
 
 import { facts, h, put } from "../dom.js";
-import { label, measure, number } from "../format.js";
+import { isScore, label, measure, number } from "../format.js";
 import { dataset } from "../server.js";
 import { css, SIDES } from "./colours.js";
 import { available } from "./data.js";
+import { keypointErrors, missed } from "./prediction.js";
 
 const TABLES = ["keypoints", "keypoints_3d", "pose", "betas"];
 const CHECKS = ["Silhouette", "2D keypoints", "3D keypoints", "uv-flow"];
@@ -33,6 +34,34 @@ function keypointTable({ keypoints, keypoints_3d }, mark) {
       cells(number(x, 1), number(y, 1), ...keypoints_3d[k].map((metres) => number(metres, 2))),
     );
   return table(["", "x", "y", "X m", "Y m", "Z m"], keypoints.map(row));
+}
+
+function errorTable(record, mark) {
+  const { keypoints } = record.animals[0];
+  const ranked = keypointErrors(record).map((error, k) => [error, k]);
+  ranked.sort(([a], [b]) => (b ?? 1e9) - (a ?? 1e9));
+  const row = ([error, k]) =>
+    h(
+      missed(error) ? "tr.missed" : "tr",
+      { onpointerenter: () => mark(keypoints[k]), onpointerleave: () => mark(null) },
+      cells(dataset.layout.keypoint_names[k] + (keypoints[k][2] ? "" : " (hidden)")),
+      cells(number(error && error * record.prediction.size, 1), number(error, 3)),
+    );
+  return table(["", "pixels", "of the size"], ranked.map(row));
+}
+
+/** A sample's scores, each beside the mean over all predictions. */
+function scoreCards({ measures }) {
+  const card = ([name, mean]) =>
+    h(
+      "div.check",
+      { title: dataset.measures[name].description },
+      h("span", {}, label(name)),
+      h("b", {}, measure(name, measures[name])),
+      h("span", {}, `mean ${measure(name, mean)}`),
+    );
+  const cards = Object.entries(dataset.predictions.means).map(card);
+  return [h("h2", {}, "Prediction against the labels"), h("div.checks.scores", {}, cards)];
 }
 
 function poseTable({ pose }) {
@@ -75,7 +104,8 @@ export function inspector(mark, between) {
   const [heading, checks, parameters] = [h("section.heading"), h("div.checks"), h("div")];
   const about = "How far the stored labels lie from the mesh, posed again from the stored parameters.";
   const checked = h("section", {}, h("h2", { title: about }, "Labels against the re-posed mesh"), checks);
-  const element = h("aside.inspector", {}, heading, available("residuals") && checked, between, parameters);
+  const scores = h("section", { hidden: true });
+  const element = h("aside.inspector", {}, heading, scores, available("residuals") && checked, between, parameters);
   const opened = new Set(["Summary"]);
 
   /** Only an open section is built, so that stepping stays quick. */
@@ -116,9 +146,12 @@ export function inspector(mark, between) {
       h("div.chips", {}, tags, record.animals.length > 1 && record.animals.map(pick)),
       record.reasons.map((reason) => h("p.warning", {}, reason)),
     );
-    const measures = Object.entries(record.measures);
+    scores.hidden = !record.prediction;
+    put(scores, record.prediction && scoreCards(record));
+    const measures = Object.entries(record.measures).filter(([name]) => !isScore(name));
     put(
       parameters,
+      record.prediction && section("Keypoint errors", () => errorTable(record, mark)),
       section("Summary", () =>
         facts(measures.map(([name, value]) => [label(name), measure(name, value), dataset.measures[name].description])),
       ),

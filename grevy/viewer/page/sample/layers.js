@@ -5,9 +5,10 @@ import { number } from "../format.js";
 import { dataset } from "../server.js";
 import { boneColour, cellColour, CELLS, css, depthColour, OUTLINE, partColour, SIDES, WRONG } from "./colours.js";
 import { difference, outline, painted, texelsByCell, wireframe } from "./maps.js";
+import { stroke, swatch } from "./pen.js";
+import { PREDICTED_LAYERS } from "./prediction.js";
 
 const size = () => dataset.layout.image_size;
-const swatch = (rgb, text, kind = "") => h("span", {}, h(`i.swatch${kind}`, { style: { color: css(rgb) } }), text);
 const eachAnimal = (draw) => (pen, sample) =>
   sample.record.animals.forEach((values, a) => draw(pen, sample, a, values));
 
@@ -15,12 +16,6 @@ function cover({ context }, picture, alpha = 1) {
   context.globalAlpha = alpha;
   context.drawImage(picture, -0.5, -0.5, ...size());
   context.globalAlpha = 1;
-}
-
-function stroke({ context, px }, path, colour, width, dashed = false) {
-  Object.assign(context, { strokeStyle: colour, lineWidth: width * px });
-  context.setLineDash(dashed ? [4 * px, 4 * px] : []);
-  context.stroke(path);
 }
 
 function depthRange(sample) {
@@ -201,6 +196,7 @@ export const LAYERS = {
     legend: (sample) => sample.model.parts.map((name, part) => swatch(partColour(part), name.replaceAll("_", " "))),
   },
   flow: { label: "uv-flow", key: "u", level: 1, needs: ["uv_flow", "uv_visible"], draw: eachAnimal(drawFlow) },
+  ...(dataset.predictions && PREDICTED_LAYERS),
 };
 
 /** A ring and cross-hairs that leave the point itself free. */

@@ -3,13 +3,14 @@
 import { clamp, h, oncePerFrame, put } from "../dom.js";
 import { fitToScreen, gestures } from "./gestures.js";
 import { renderer } from "./renderer.js";
-import { scenery } from "./scenery.js";
+import { predictedMesh, scenery } from "./scenery.js";
 import { add, cameraAxes, clipMatrix } from "./vectors.js";
 
-export const ORBIT_NEEDS = ["model", "vertices"];
+export const showsPrediction = (layers) => layers.includes("fit");
+export const orbitNeeds = (layers) => ["model", "vertices", ...(showsPrediction(layers) ? ["aligned_vertices"] : [])];
 
 /** The layers that mean something here. */
-export const ORBIT_LAYERS = ["image", "keypoints", "mesh", "parts"];
+export const ORBIT_LAYERS = ["image", "keypoints", "mesh", "parts", "fit"];
 
 const FOCAL = 3.2;
 const START = { turn: 0.5, tilt: 0.15, far: 3.4, shift: [0, 0, 0] };
@@ -19,7 +20,7 @@ export function orbit() {
   const element = h("div.stage", {}, canvas);
   const redraw = oncePerFrame(draw);
   let view = { ...START };
-  let [render, scene, layers] = [undefined, null, []];
+  let [render, scene, layers, predicted] = [undefined, null, [], null];
 
   /** The angles at which the sample's camera stands. */
   function home() {
@@ -40,6 +41,7 @@ export function orbit() {
       clip: clipMatrix(frame, eye, FOCAL, width / height, far / 20, far + 8 * scene.radius),
       towardsEye: frame.back,
       surface: layers.includes("parts") ? "parts" : layers.includes("image") ? "coat" : "clay",
+      predicted,
       wire: layers.includes("mesh"),
       keypoints: layers.includes("keypoints") || !scene.meshes.length,
     });
@@ -83,6 +85,10 @@ export function orbit() {
     /** Returns the side of the ground's squares, in metres. */
     show(sample, chosen) {
       [scene, layers] = [sample.derived("scenery", () => scenery(sample)), chosen];
+      predicted =
+        showsPrediction(layers) &&
+        sample.has(["model", "aligned_vertices"]) &&
+        sample.derived("predicted scenery", () => predictedMesh(sample));
       draw();
       return scene.step;
     },

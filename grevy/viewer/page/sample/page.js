@@ -2,17 +2,17 @@
 
 import { h, put } from "../dom.js";
 import { link, memory, replace, route } from "../route.js";
-import { coalesced, json, samplePath } from "../server.js";
+import { coalesced, dataset, json, samplePath } from "../server.js";
 import { controls } from "./controls.js";
 import { forgetSamples, sampleAt } from "./data.js";
 import { inspector } from "./inspector.js";
 import { LAYERS } from "./layers.js";
-import { orbit, ORBIT_NEEDS } from "./orbit.js";
+import { orbit, orbitNeeds, showsPrediction } from "./orbit.js";
 import { readout } from "./readout.js";
 import { stage } from "./stage.js";
 import { TEXTURE_NEEDS, texturePictures, textures } from "./textures.js";
 
-const DEFAULT_LAYERS = "image,silhouette,keypoints";
+const DEFAULT_LAYERS = `image,silhouette,${dataset.predictions ? "outline,errors" : "keypoints"}`;
 
 /** Milliseconds of rest before work that fast stepping, or zooming, should not wait for. */
 const REST = 150;
@@ -20,7 +20,7 @@ const REST = 150;
 function stateOf({ key, selection, options }) {
   const layers = (options.layers ?? DEFAULT_LAYERS).split(",").filter((name) => Object.hasOwn(LAYERS, name));
   const solid = options.view === "3d";
-  const needs = solid ? ORBIT_NEEDS : layers.flatMap((name) => LAYERS[name].needs);
+  const needs = solid ? orbitNeeds(layers) : layers.flatMap((name) => LAYERS[name].needs);
   return { key, selection, options, layers, solid, needs: ["record", "image", ...TEXTURE_NEEDS, ...needs] };
 }
 
@@ -104,8 +104,10 @@ export function samplePage() {
     put(under);
     if (!sample.record) return;
     animal = sample.record.animals[Number(state.options.animal)] ? Number(state.options.animal) : 0;
-    if (state.solid)
-      put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun`);
+    if (state.solid) {
+      const pink = showsPrediction(state.layers) && sample.aligned_vertices ? " · pink: the prediction, aligned" : "";
+      put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun${pink}`);
+    }
     atlases.show(sample, animal);
     panel.show(sample, animal, (chosen) => go({ animal: chosen }));
     checkTimer = setTimeout(async () => {

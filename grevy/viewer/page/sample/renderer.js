@@ -118,7 +118,7 @@ export function renderer(canvas, redraw) {
     gl.drawArrays(mode, 0, data.length / STRIDE);
   }
 
-  return (scene, { clip, towardsEye, surface, wire, keypoints }) => {
+  return (scene, { clip, towardsEye, surface, wire, keypoints, predicted }) => {
     if (scene !== buffered) {
       for (const buffer of buffers.values()) gl.deleteBuffer(buffer);
       [buffers, buffered] = [new Map(), scene];
@@ -144,6 +144,7 @@ export function renderer(canvas, redraw) {
       gl.uniformMatrix3fv(uniform("tint"), true, animal.tint.flat());
       draw(gl.TRIANGLES, data, surface === "coat" && !coat ? "clay" : surface);
     }
+    if (predicted) draw(gl.TRIANGLES, predicted, "parts");
     gl.disable(gl.DEPTH_TEST);
     if (keypoints) draw(gl.LINES, scene.bones, "flat");
     if (keypoints) draw(gl.POINTS, scene.keypoints, "dot");

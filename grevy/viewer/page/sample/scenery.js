@@ -1,7 +1,7 @@
 // What the 3D view shows, in the world frame, as vertex data for the renderer.
 
 import { dataset } from "../server.js";
-import { boneColour, partColour, SIDES } from "./colours.js";
+import { boneColour, partColour, PREDICTED, SIDES } from "./colours.js";
 import { add, cross, toWorld } from "./vectors.js";
 
 /** Floats a vertex: position, normal, uv and colour. */
@@ -13,14 +13,14 @@ export const SUN = [255, 200, 70];
 const vertex = (position, rgb) => [...position, 0, 0, 1, 0, 0, ...rgb.map((value) => value / 255)];
 
 /** Three vertices for each face, since corners that share a place may differ in uv and part. */
-function triangles(points, { faces, uv, uv_faces: uvFaces, face_parts: faceParts, parts }) {
+function triangles(points, { faces, uv, uv_faces: uvFaces, face_parts: faceParts, parts }, colourOf = partColour) {
   const normals = points.map(() => [0, 0, 0]);
   for (let i = 0; i < faces.length; i += 3) {
     const [a, b, c] = [points[faces[i]], points[faces[i + 1]], points[faces[i + 2]]];
     const area = cross(add(b, a, -1), add(c, a, -1));
     for (let corner = 0; corner < 3; corner++) for (let k = 0; k < 3; k++) normals[faces[i + corner]][k] += area[k];
   }
-  const colours = parts.map((_, part) => partColour(part).map((value) => value / 255));
+  const colours = parts.map((_, part) => colourOf(part).map((value) => value / 255));
   const data = new Float32Array(faces.length * STRIDE);
   faces.forEach((v, i) => {
     const [at, length] = [i * STRIDE, Math.hypot(...normals[v]) || 1];
@@ -35,8 +35,7 @@ function triangles(points, { faces, uv, uv_faces: uvFaces, face_parts: faceParts
   return data;
 }
 
-function worldPoints(sample, animal) {
-  const vertices = sample.of("vertices", animal);
+function worldPoints(sample, vertices) {
   return Array.from({ length: vertices.length / 3 }, (_, v) =>
     toWorld(sample.record, vertices.subarray(3 * v, 3 * v + 3)),
   );
@@ -77,11 +76,16 @@ function rig(record, centre, radius) {
   return { eye, apex, sun, lines: [...lines, ...ray], dots: ray.slice(1) };
 }
 
+/** The predicted mesh, aligned to the true one as it is for the 3D errors. */
+export const predictedMesh = (sample) =>
+  triangles(worldPoints(sample, sample.aligned_vertices), sample.model, () => PREDICTED);
+
 export function scenery(sample) {
   const { record } = sample;
   const { sides, skeleton } = dataset.layout;
   const keypoints = record.animals.map((animal) => animal.keypoints_3d.map((point) => toWorld(record, point)));
-  const clouds = sample.has(["model", "vertices"]) ? record.animals.map((_, a) => worldPoints(sample, a)) : [];
+  const cloud = (_, a) => worldPoints(sample, sample.of("vertices", a));
+  const clouds = sample.has(["model", "vertices"]) ? record.animals.map(cloud) : [];
   const all = (clouds.length ? clouds : keypoints).flat();
   const [low, high] = [Math.min, Math.max].map((pick) => all.reduce((a, b) => a.map((value, k) => pick(value, b[k]))));
   const centre = add(low, add(high, low, -1), 0.5);

@@ -49,7 +49,9 @@ function distributions(data) {
   );
   rose.classList.add("tall");
   const stack = (...cards) => h("div.stack", {}, cards);
+  const scores = Object.keys(dataset.predictions?.means ?? {});
   return [
+    scores.length > 0 && group("Predictions", measures(...scores)),
     group("View and camera", rose, measures("azimuth", "elevation", "focal", "size", "distance", "keypoints")),
     group("Light", measures("sun_elevation", "sun_side", "sun", "sky")),
     group(
