@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 
 import generator
-from generator.options import Options, read_config
+from generator.options import Options, default_options
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ def generate(prog: str, args: list[str]) -> None:
     """`generate-dataset`, and `grevy generate`."""
     early = argparse.ArgumentParser(prog, add_help=False, allow_abbrev=False)
     early.add_argument("--config")
-    config = early.parse_known_args(args)[0].config
-    defaults = Generate(**vars(read_config(config))) if config else Generate()
+    early.add_argument("--subjects-from", "--subjects_from")
+    given = early.parse_known_args(args)[0]
+    defaults = Generate(**vars(default_options(given.config, given.subjects_from)))
     options = dataclasses.asdict(tyro.cli(Generate, prog=prog, args=args, default=defaults))
     generator.generate(**options | {"config": None})
 

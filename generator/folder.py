@@ -1,12 +1,9 @@
 """Taking charge of the output folder: start a dataset there, or make sure that it holds the same one."""
 
 import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from generator.backgrounds import Catalogue
 from generator.options import PATHS
@@ -14,46 +11,25 @@ from grevy.dataset.format import BACKGROUNDS, MANIFEST, MODEL, SHARDS, SUBJECTS,
 from grevy.dataset.manifest import Manifest, load_manifest
 from grevy.errors import GrevyError
 from grevy.files import PARTIAL, publish, publishing
+from grevy.folders import ELSEWHERE, check_destination, holding
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import save_model
-
-LOCK = ".lock"
-_ELSEWHERE = "Choose another folder with --out."
 
 
 def check_folder(root: Path) -> Manifest | None:
     """The manifest of the dataset at `root`, if there is one. A folder that holds something else, or that plainly
     cannot be written, is refused. This changes nothing."""
-    try:
-        nearest = next(folder for folder in (root, *root.parents) if os.path.lexists(folder))
-        if not nearest.is_dir():
-            raise GrevyError(f"Cannot write to {root}: {nearest} is not a folder. {_ELSEWHERE}")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise GrevyError(f"Cannot write to {root}: you have no permission to write in {nearest}. {_ELSEWHERE}")
-        if nearest == root and not (root / MANIFEST).exists():
-            for entry in root.iterdir():
-                if not entry.name.startswith(".") and entry.name != "lost+found":
-                    raise GrevyError(f"{root} is not empty (it has {entry.name}) and is no dataset. {_ELSEWHERE}")
-    except OSError as error:
-        raise GrevyError(f"Cannot write to {root}: {error.strerror}. {_ELSEWHERE}") from error
+    check_destination(root, MANIFEST, "dataset")
     try:
         return load_manifest(root) if (root / MANIFEST).exists() else None
     except GrevyError as error:
-        raise GrevyError(f"{error} {_ELSEWHERE}") from error
+        raise GrevyError(f"{error} {ELSEWHERE}") from error
 
 
 @contextmanager
 def claim_folder(root: Path, manifest: Manifest, model: AnimalModel, backgrounds: Catalogue) -> Iterator[None]:
     """Hold `root` for one run, with the dataset's fixed files in place."""
-    lock = FileLock(root / LOCK, timeout=0)
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise GrevyError(f"Another run is writing to {root}. Wait for it, or choose another --out.") from error
-    except OSError as error:
-        raise GrevyError(f"Cannot write to {root}: {error.strerror}. {_ELSEWHERE}") from error
-    try:
+    with holding(root):
         manifest.save(root)
         resume = f"To resume it, repeat the settings in its {MANIFEST}"
         if differences := _differences(load_manifest(root), manifest):
@@ -72,8 +48,6 @@ def claim_folder(root: Path, manifest: Manifest, model: AnimalModel, backgrounds
             with publishing(root / BACKGROUNDS) as temporary:
                 backgrounds.save(temporary)
         yield
-    finally:
-        lock.release()
 
 
 def _differences(stored: Manifest, wanted: Manifest) -> list[str]:
@@ -86,7 +60,8 @@ def _differences(stored: Manifest, wanted: Manifest) -> list[str]:
     for name in sorted(stored.sources.keys() | wanted.sources.keys()):
         if stored.sources.get(name) != wanted.sources.get(name):
             was = stored.settings.get(name)
-            found.append(f"it had {'other' if name.endswith('s') else 'another'} {name}" + (f" ({was})" if was else ""))
+            other = f"{'other' if name.endswith('s') else 'another'} {name.replace('_', ' ')}"
+            found.append(f"it had {other}" + (f" ({was})" if was else ""))
     if stored.grevy_version != wanted.grevy_version:
         found.append(f"Grevy was version {stored.grevy_version}, not {wanted.grevy_version}")
     return found

@@ -20,6 +20,7 @@ from generator.backgrounds import Catalogue, find_backgrounds
 from generator.coats import RECIPES
 from generator.folder import check_folder, claim_folder
 from generator.options import Options
+from generator.subjects import open_captured
 from generator.worker import PREVIEW_SAMPLES, Run, start_worker, subject_of, warm_up, write_shards
 from grevy.console import progress_bar, say, warn
 from grevy.dataset.format import FORMAT_VERSION, PREVIEW, Span, finished_spans, missing_spans, subject_path
@@ -44,14 +45,16 @@ def run_job(chosen: Options) -> Dataset:
     """Make or finish the dataset that the checked options describe, and return it opened."""
     report: Callable[[str], None] = (lambda line: None) if chosen.quiet else say
     started, root = time.monotonic(), chosen.root
-    model = built_in_model(chosen.species)
+    captured = open_captured(chosen)
+    model = captured.model if captured else built_in_model(chosen.species)
     check_names(chosen, model)
     stored = check_folder(root)
     if stored and stored.sources.get("backgrounds") == "builtin":  # even if COCO has been downloaded since
         chosen = dataclasses.replace(chosen, backgrounds=chosen.backgrounds or "builtin")
     sources = {"model": fingerprint(model)} | ({"stage": _stage_hash(chosen.stage)} if chosen.stage else {})
+    sources |= {"captured_subjects": captured.fingerprint} if captured else {}
     absolute = dataclasses.replace(chosen, out=root.absolute(), stage=chosen.stage and chosen.stage.absolute())
-    run = Run(os.urandom(8).hex(), absolute)
+    run = Run(os.urandom(8).hex(), absolute, captured)
     workers = min(chosen.workers or _default_workers(), chosen.subjects * chosen.per_subject)
 
     try:
@@ -107,7 +110,7 @@ def _fill(pool: Parallel, run: Run, backgrounds: Catalogue, workers: int, report
     finished = finished_spans(options.root)
     for subject in {span.subject for span in finished}:
         if not subject_path(options.root, subject).exists():
-            subject_of(options, built_in_model(options.species), subject)
+            subject_of(run, subject)
     gaps = missing_spans(finished, options.subjects, options.per_subject)
     total, lacking = options.subjects * options.per_subject, sum(gap.size for gap in gaps)
     if not lacking:

@@ -25,6 +25,9 @@ class Options:
     """The dataset's folder. Without it, outputs/SPECIES."""
     subjects: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
     """How many individuals, each with its own shape and coat."""
+    subjects_from: Path | None = None
+    """A folder from `grevy capture`. Its subjects come first, and set the defaults of --subjects, --species and
+    --texture-size. A larger --subjects adds procedural ones."""
     per_subject: Annotated[int, Meta(ge=1, le=10_000_000)] = 1285
     """Samples of each."""
     species: str = "zebra"
@@ -55,7 +58,7 @@ class Options:
     unlit: bool = False
     """Show the texture's own colours, with no light or shadow."""
     coat: str | None = None
-    """Give all subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
+    """Give all procedural subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
     activities: tuple[str, ...] = ()
     """Keep only these gaits and postures, such as: stand walk graze."""
     key_pose_share: Annotated[float, Meta(ge=0, le=1)] = 285 / 1285
@@ -92,13 +95,13 @@ class Options:
         return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
 
-PATHS = ("out", "stage", "backgrounds")
+PATHS = ("out", "subjects_from", "stage", "backgrounds")
 _NAMES = [field.name for field in dataclasses.fields(Options)]
 
 
 def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None = None) -> Options:
     """Checked options: the defaults, overridden by the TOML file `config`, overridden by `values`."""
-    options = _convert(_plain(read_config(config) if config else Options()) | _plain(values), "")
+    options = _convert(_plain(default_options(config, values.get("subjects_from"))) | _plain(values), "")
     if options.subjects * options.per_subject > MAX_SAMPLES:
         raise GrevyError(f"A dataset holds at most {MAX_SAMPLES:,} samples. Lower --subjects or --per-subject.")
     if options.elevation[0] > options.elevation[1]:
@@ -108,8 +111,21 @@ def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None =
     return dataclasses.replace(options, renderer="cycles") if options.stage else options
 
 
-def read_config(config: str | os.PathLike[str]) -> Options:
-    """The options in a TOML file. Its relative paths start from its own folder."""
+def default_options(config: str | os.PathLike[str] | None, subjects_from: str | os.PathLike[str] | None) -> Options:
+    """What holds unless it is given: the TOML file's options, over those that suit the captured subjects."""
+    options = read_config(config) if config else Options()
+    folder = _convert(_plain({"subjects_from": subjects_from}), "").subjects_from or options.subjects_from
+    if folder is None:
+        return options
+    from grevy.dataset.captured import Index, subject_files  # h5py would slow --help down
+
+    index = Index.read(folder)
+    own = {"subjects": len(subject_files(folder)), "species": index.species, "texture_size": index.texture_size}
+    return read_config(config, own) if config else _convert(own, "")
+
+
+def read_config(config: str | os.PathLike[str], defaults: dict[str, Any] | None = None) -> Options:
+    """The options in a TOML file, over other `defaults`. Its relative paths start from its own folder."""
     path = Path(config)
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
@@ -125,7 +141,7 @@ def read_config(config: str | os.PathLike[str]) -> Options:
             raise GrevyError(f"{path}: {name} is empty. Give a path, or leave the line out.")
         if isinstance(value, str) and not (name == "backgrounds" and value in ("coco", "builtin")):
             values[name] = str(path.absolute().parent / user_path(value))
-    return _convert(values, f"{path}: ")
+    return _convert((defaults or {}) | values, f"{path}: ")
 
 
 def _text(name: str) -> str:

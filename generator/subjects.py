@@ -1,11 +1,17 @@
-"""New individuals: each has a kind, a shape and a coat of its own."""
+"""Individuals, new or captured: each has a kind, a shape and a coat of its own."""
 
+import dataclasses
+
+import cv2
 import numpy as np
 
 from generator.coats import paint_coat
 from generator.coats.balance import random_cast, white_balance, with_gains
 from generator.coats.noise import Noise
+from generator.options import Options
+from grevy.colour import to_linear, to_srgb
 from grevy.curves import smoothstep
+from grevy.dataset.captured import Captured
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
@@ -30,9 +36,41 @@ def make_subject(
     offsets = random_offsets(model, rng)
     cast = random_cast(rng)
     texture = with_gains(paint_coat(model, kind.coat if coat is None else coat, rng, texture_size), cast)
-    stride = max(texture_size // 128, 1)
-    gains = white_balance(texture[::stride, ::stride][atlas(model, texture_size).mask[::stride, ::stride]])
-    return Subject(kind.name, betas.astype(np.float32), offsets, np.stack([texture, with_gains(texture, gains)]))
+    return Subject(kind.name, betas.astype(np.float32), offsets, texture_bank(model, texture))
+
+
+def texture_bank(model: AnimalModel, texture: np.ndarray) -> np.ndarray:
+    """(2, S, S, 3): the `texture` as it is, and white-balanced."""
+    stride = max(len(texture) // 128, 1)
+    gains = white_balance(texture[::stride, ::stride][atlas(model, len(texture)).mask[::stride, ::stride]])
+    return np.stack([texture, with_gains(texture, gains)])
+
+
+def open_captured(options: Options) -> Captured | None:
+    """The captured subjects that a dataset with these `options` starts with, if any."""
+    if options.subjects_from is None:
+        return None
+    captured = Captured.open(options.subjects_from, options.subjects)
+    if options.species != captured.index.species:
+        raise GrevyError(
+            f"The subjects in {options.subjects_from} are of the species {captured.index.species!r}, not "
+            f"{options.species!r}. Leave out --species."
+        )
+    if options.coat and len(captured) == options.subjects:
+        raise GrevyError(
+            f"--coat is for procedural subjects, and those from {options.subjects_from} keep their own. Leave it out, "
+            "or add procedural ones with a larger --subjects."
+        )
+    return captured
+
+
+def resized(subject: Subject, size: int) -> Subject:
+    """With textures of `size` × `size` texels."""
+    if size == subject.textures.shape[1]:
+        return subject
+    method = cv2.INTER_AREA if size < subject.textures.shape[1] else cv2.INTER_LINEAR
+    textures = [cv2.resize(to_linear(texture), (size, size), interpolation=method) for texture in subject.textures]
+    return dataclasses.replace(subject, textures=to_srgb(np.stack(textures)))
 
 
 def random_offsets(model: AnimalModel, rng: np.random.Generator) -> np.ndarray:

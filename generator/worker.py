@@ -17,7 +17,8 @@ from generator.maker import SampleMaker, encode_image, make_renderer
 from generator.options import Options
 from generator.render.interface import Renderer
 from generator.sampling import Stream, stream
-from generator.subjects import make_subject
+from generator.subjects import make_subject, resized
+from grevy.dataset.captured import Captured
 from grevy.dataset.format import PREVIEW, Span, subject_path
 from grevy.dataset.shard import ShardWriter
 from grevy.dataset.subjects import load_subject, save_subject
@@ -40,12 +41,18 @@ class Run:
 
     id: str
     options: Options
+    captured: Captured | None = None
+
+    @property
+    def model(self) -> AnimalModel:
+        """Captured subjects bring their own."""
+        return self.captured.model if self.captured else built_in_model(self.options.species)
 
     def renderer(self) -> Renderer:
         """This process's renderer, made on first use."""
         if self.id not in _renderers:
             _renderers.clear()
-            _renderers[self.id] = make_renderer(self.options, built_in_model(self.options.species))
+            _renderers[self.id] = make_renderer(self.options, self.model)
         return _renderers[self.id]
 
 
@@ -74,24 +81,28 @@ def warm_up(run: Run) -> None:
     run.renderer()
 
 
-def subject_of(options: Options, model: AnimalModel, number: int) -> Subject:
+def subject_of(run: Run, number: int) -> Subject:
     """Subject `number` of the dataset, which is made and stored if it is not there yet."""
+    options = run.options
     path = subject_path(options.root, number)
     if path.exists():
         return load_subject(path)
-    rng = stream(options.seed, Stream.SUBJECT, number)
-    subject = make_subject(model, options.species, rng, options.texture_size, options.coat)
+    if run.captured and number < len(run.captured):
+        subject = resized(run.captured.subject(number), options.texture_size)
+    else:
+        rng = stream(options.seed, Stream.SUBJECT, number)
+        subject = make_subject(run.model, options.species, rng, options.texture_size, options.coat)
     save_subject(path, subject)
     return subject
 
 
 def write_shards(run: Run, backgrounds: Catalogue, spans: list[Span], tally: Path, preview: bool) -> None:
     """Make and publish a shard for each span. The file `tally` grows by a byte for each sample made."""
-    options, model, renderer = run.options, built_in_model(run.options.species), run.renderer()
+    options, model, renderer = run.options, run.model, run.renderer()
     shown, deadline = [], time.monotonic() + PREVIEW_SECONDS
     with tally.open("ab", buffering=0) as counter:
         for span in spans:
-            maker = SampleMaker(options, model, backgrounds, span.subject, subject_of(options, model, span.subject))
+            maker = SampleMaker(options, model, backgrounds, span.subject, subject_of(run, span.subject))
             shard = ShardWriter(model, options.size)
             for index in range(span.start, span.stop):
                 made = maker.make(index, renderer)

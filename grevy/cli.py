@@ -44,7 +44,7 @@ def generate_dataset() -> None:
 def _unshadow() -> None:
     """Most users have a train.py of their own, which `python -m grevy` or PYTHONPATH would put before our package."""
     home = Path(__file__).resolve().parent.parent
-    rivals = [package + form for package in ("train", "generator") for form in (".py", "/__init__.py")]
+    rivals = [package + form for package in ("train", "generator", "capture") for form in (".py", "/__init__.py")]
     sys.path[:] = [
         entry
         for entry in sys.path

@@ -11,14 +11,19 @@ from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed,
 from grevy.model.subject import Subject
 
 
-def save_subject(path: Path, subject: Subject) -> None:
-    """Write it with its textures at full size, and also at the size of uv-flow."""
+def small_textures(subject: Subject) -> np.ndarray:
+    """Its textures at the size of uv-flow."""
     small = [cv2.resize(to_linear(t), (FLOW_SIZE, FLOW_SIZE), interpolation=cv2.INTER_AREA) for t in subject.textures]
+    return to_srgb(np.stack(small))
+
+
+def save_subject(path: Path, subject: Subject, **notes: str) -> None:
+    """Write it with its textures at full size, and also at the size of uv-flow. `notes` become attributes."""
     with writing(path) as file:
-        file.attrs["kind"] = subject.kind
+        file.attrs.update(notes | {"kind": subject.kind})
         for name, array in (("betas", subject.betas), ("offsets", subject.offsets)):
             file.create_dataset(name, data=array, dtype="f4", fletcher32=True)
-        for name, bank in (("textures", subject.textures), ("small_textures", to_srgb(np.stack(small)))):
+        for name, bank in (("textures", subject.textures), ("small_textures", small_textures(subject))):
             write_packed(file, name, [pack(texture) for texture in bank], bank.shape[1:], "u1")
 
 

@@ -1,0 +1,1 @@
+"""Subjects from photos: a shape and a texture for each individual."""
