@@ -23,14 +23,16 @@ from generator.options import Options
 from generator.subjects import open_captured
 from generator.worker import PREVIEW_SAMPLES, Run, start_worker, subject_of, warm_up, write_shards
 from grevy.console import progress_bar, say, warn
-from grevy.dataset.format import FORMAT_VERSION, PREVIEW, Span, finished_spans, missing_spans, subject_path
+from grevy.dataset.format import FORMAT_VERSION, POSE_PRIOR, PREVIEW, Span, finished_spans, missing_spans, subject_path
 from grevy.dataset.manifest import Manifest
 from grevy.dataset.reader import Dataset, open_dataset
 from grevy.errors import GrevyError
-from grevy.model.animal import AnimalModel
+from grevy.files import publish
 from grevy.model.poses import pose_prior
+from grevy.model.prior_file import encode_prior, prior_fingerprint
 from grevy.model.storage import built_in_model, fingerprint
 from grevy.sheet import write_sheet
+from pose_priors import PosePrior
 
 SHARD_PIXELS = 256 * 640**2
 """The most that one shard holds: about 60 MB with JPEG."""
@@ -47,13 +49,17 @@ def run_job(chosen: Options) -> Dataset:
     started, root = time.monotonic(), chosen.root
     captured = open_captured(chosen)
     model = captured.model if captured else built_in_model(chosen.species)
-    check_names(chosen, model)
+    prior = pose_prior(model, chosen.pose_prior)
+    check_names(chosen, prior)
     stored = check_folder(root)
     if stored and stored.sources.get("backgrounds") == "builtin":  # even if COCO has been downloaded since
         chosen = dataclasses.replace(chosen, backgrounds=chosen.backgrounds or "builtin")
     sources = {"model": fingerprint(model)} | ({"stage": _stage_hash(chosen.stage)} if chosen.stage else {})
     sources |= {"captured_subjects": captured.fingerprint} if captured else {}
     absolute = dataclasses.replace(chosen, out=root.absolute(), stage=chosen.stage and chosen.stage.absolute())
+    if chosen.pose_prior:  # the workers read the dataset's copy, so the file may change while they run
+        sources["pose_prior"] = prior_fingerprint(prior, model)
+        absolute = dataclasses.replace(absolute, pose_prior=root.absolute() / POSE_PRIOR)
     run = Run(os.urandom(8).hex(), absolute, captured)
     workers = min(chosen.workers or _default_workers(), chosen.subjects * chosen.per_subject)
 
@@ -75,6 +81,8 @@ def run_job(chosen: Options) -> Dataset:
                 FORMAT_VERSION, grevy.__version__, chosen.subjects, chosen.per_subject, settings, sources
             )
             with claim_folder(root, manifest, model, backgrounds):
+                if chosen.pose_prior:
+                    publish(root / POSE_PRIOR, encode_prior(prior, model), replace=True)
                 made = _fill(pool, run, backgrounds, workers, report)
                 dataset = open_dataset(root)
                 if made or not (root / PREVIEW).exists():
@@ -162,10 +170,10 @@ def _default_workers() -> int:
     return max(1, min(cpu_count(), psutil.virtual_memory().available // WORKER_MEMORY))
 
 
-def check_names(options: Options, model: AnimalModel) -> None:
+def check_names(options: Options, prior: PosePrior) -> None:
     """Refuse activities and coats that do not exist."""
     for flag, given, known in (
-        ("--activities", options.activities, pose_prior(model).activities),
+        ("--activities", options.activities, prior.activities),
         ("--coat", [options.coat], RECIPES),
     ):
         for name in given:

@@ -19,6 +19,7 @@ from grevy.colour import colour_matrix
 from grevy.errors import GrevyError
 from grevy.frame import Frame
 from grevy.model.animal import AnimalModel
+from grevy.model.poses import pose_prior
 from grevy.model.subject import Subject
 from grevy.scene import Light, Scene
 
@@ -59,14 +60,14 @@ class SampleMaker:
         self, options: Options, model: AnimalModel, backgrounds: Catalogue, number: int, subject: Subject
     ) -> None:
         self.options, self.model, self.backgrounds = options, model, backgrounds
-        self.number, self.subject = number, subject
+        self.number, self.subject, self.prior = number, subject, pose_prior(model, options.pose_prior)
         self.coats = [Coat.of(model, texture) for texture in subject.textures]
 
     def views(self, index: int) -> Iterator[tuple[np.ndarray, Frame, Scene, list[Coat]]]:
         """Sample `index` from one random camera after another, as `Renderer.draw` takes it. The first one serves
         unless a stage is in its way."""
         options, model, key = self.options, self.model, (self.number, index)
-        in_world, rest = draw_animal(options, model, self.subject, key)
+        in_world, rest = draw_animal(options, model, self.subject, key, self.prior)
         standing = model.posed(rest, in_world.pose, in_world.translation).vertices
         cameras = stream(options.seed, Stream.CAMERA, *key)
         for _ in range(VIEWS):

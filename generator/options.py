@@ -59,6 +59,8 @@ class Options:
     """Show the texture's own colours, with no light or shadow."""
     coat: str | None = None
     """Give all procedural subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
+    pose_prior: Path | None = None
+    """A file from `grevy learn-prior`, to draw poses from in place of the model's own prior."""
     activities: tuple[str, ...] = ()
     """Keep only these gaits and postures, such as: stand walk graze."""
     key_pose_share: Annotated[float, Meta(ge=0, le=1)] = 285 / 1285
@@ -95,7 +97,7 @@ class Options:
         return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
 
-PATHS = ("out", "subjects_from", "stage", "backgrounds")
+PATHS = ("out", "pose_prior", "subjects_from", "stage", "backgrounds")
 _NAMES = [field.name for field in dataclasses.fields(Options)]
 
 

@@ -57,14 +57,14 @@ def sample_pose(
 
 
 def typical_stances(model: AnimalModel, rest: Posed, activity: str) -> list[Stance]:
-    """The mean of each of an activity's components, on the ground. The second half mirrors the first.
+    """The mean of each of an activity's authored components, on the ground. The second half mirrors the first.
 
     A gait's come in the order of the stride: one stride of a symmetric gait, or one on each lead, the left first.
     """
     prior = pose_prior(model)
     _check_activities(prior, (activity,))
     grounder, _ = _tools(model, prior)
-    components = prior.components((activity,))
+    components = [k for k in prior.components((activity,)) if not prior.fitted[k]]
     return [_stance(prior, k, grounder.settle(rest, prior.means[k], prior.footings[k])) for k in components]
 
 

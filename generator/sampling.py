@@ -14,6 +14,7 @@ from grevy.geometry.rotation import rotation_matrix
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.subject import Subject
 from grevy.scene import Animal, Light
+from pose_priors import PosePrior
 
 REFERENCE_SIZE = 640
 """The image size at which `Options.focal` is given."""
@@ -48,13 +49,15 @@ def pose_source(index: int, share: float) -> Literal["prior", "key"]:
     return "key" if math.floor((index + 1) * share + 1e-9) > math.floor(index * share + 1e-9) else "prior"
 
 
-def draw_animal(options: Options, model: AnimalModel, subject: Subject, key: tuple[int, int]) -> tuple[Animal, Posed]:
+def draw_animal(
+    options: Options, model: AnimalModel, subject: Subject, key: tuple[int, int], prior: PosePrior | None = None
+) -> tuple[Animal, Posed]:
     """The animal of sample `key` = (subject, index), posed in the *world* frame, and its shape at rest."""
     noise = _bounded(stream(options.seed, Stream.SHAPE, *key), len(subject.betas))
     betas = (subject.betas + options.shape_noise * noise).astype(np.float32)
     rest = model.shaped(betas, subject.offsets)
     source = pose_source(key[1], options.key_pose_share)
-    stance = sample_pose(model, rest, stream(options.seed, Stream.POSE, *key), source, options.activities)
+    stance = sample_pose(model, rest, stream(options.seed, Stream.POSE, *key), source, options.activities, prior)
 
     rng = stream(options.seed, Stream.COLOUR, *key)
     spread = [options.brightness_noise, math.radians(options.hue_noise), options.saturation_noise]

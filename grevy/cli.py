@@ -17,6 +17,7 @@ COMMANDS = {
     "train": ("train.commands", "Train a network that recovers pose, shape and texture from a photo."),
     "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos."),
     "evaluate": ("train.evaluation.commands", "Score a network on held-out subjects or labelled photos."),
+    "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")
@@ -28,7 +29,7 @@ def main() -> None:
     if name == "--version":
         print(f"grevy {__version__}")
     elif name in ("-h", "--help"):
-        lines = (f"  {command:10}{summary}" for command, (_, summary) in COMMANDS.items())
+        lines = (f"  {command:13}{summary}" for command, (_, summary) in COMMANDS.items())
         print("usage: grevy COMMAND [--help] ...", "", *lines, sep="\n")
     elif name not in COMMANDS:
         sys.exit(f"error: There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
@@ -55,7 +56,7 @@ def _unshadow() -> None:
 def _run(name: str, prog: str, args: list[str]) -> None:
     _unshadow()
     try:
-        getattr(importlib.import_module(COMMANDS[name][0]), name)(prog, args)
+        getattr(importlib.import_module(COMMANDS[name][0]), name.replace("-", "_"))(prog, args)
     except (GrevyError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:

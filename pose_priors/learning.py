@@ -1,11 +1,15 @@
-"""Learning a prior from authored poses."""
+"""Learning a prior from clips of poses."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pose_priors.prior import Footing, PosePrior
+from pose_priors.skeleton import Skeleton, mirrored
+
+_OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 class Clip(NamedTuple):
@@ -39,8 +43,16 @@ class Joints(NamedTuple):
     groups: np.ndarray
     """(J,) numbers. Within a clip, joints of different groups move independently."""
 
+    @classmethod
+    def of(cls, prior: PosePrior) -> "Joints":
+        """Those that `prior` was learned with, as far as its covariances tell."""
+        count = len(prior.joint_names)
+        linked = prior.factors.reshape(-1, count, 3, count, 3).any(axis=(0, 2, 4))
+        slack = np.diagonal(prior.factors, axis1=1, axis2=2).min(axis=0).reshape(count, 3)
+        return cls(prior.joint_names, prior.lower, prior.upper, prior.give, slack, linked.argmax(axis=1))
 
-def learn_prior(activities: Mapping[str, Activity], joints: Joints) -> PosePrior:
+
+def learn_prior(activities: Mapping[str, Activity], joints: Joints, fitted: bool = False) -> PosePrior:
     """Fit one Gaussian to each clip, by maximum likelihood. All clips have the same number of poses."""
     clips = [(label, clip) for label, activity in activities.items() for clip in activity.clips]
     scales = {label: a.share / sum(clip.duration for clip in a.clips) for label, a in activities.items()}
@@ -58,6 +70,7 @@ def learn_prior(activities: Mapping[str, Activity], joints: Joints) -> PosePrior
     return PosePrior(
         joint_names=joints.names,
         labels=tuple(label for label, _ in clips),
+        fitted=(fitted,) * len(clips),
         footings=tuple(clip.footing for _, clip in clips),
         weights=weights / weights.sum(),
         means=means,
@@ -67,3 +80,31 @@ def learn_prior(activities: Mapping[str, Activity], joints: Joints) -> PosePrior
         upper=joints.upper,
         give=joints.give,
     )
+
+
+def mirror_footing(footing: Footing, skeleton: Skeleton) -> Footing:
+    """The same on the other side."""
+    places = skeleton.soles.mean(axis=1)
+    across = np.linalg.norm(places[:, None] * [1, -1, 1] - places, axis=-1).argmin(axis=1)
+    parts = tuple("_".join(_OTHER_SIDE.get(word, word) for word in part.split("_")) for part in footing.parts)
+    return footing._replace(soles=tuple(footing.soles[k] for k in across), parts=parts)
+
+
+def on_both_sides(activities: Mapping[str, Activity], skeleton: Skeleton, partners: np.ndarray) -> dict[str, Activity]:
+    """Each activity's clips, and then their mirror images. `partners` is the (J,) row of each joint's own."""
+
+    def image(clip: Clip) -> Clip:
+        return Clip(mirrored(clip.poses, partners), mirror_footing(clip.footing, skeleton), clip.duration)
+
+    return {label: Activity(one.share, [*one.clips, *map(image, one.clips)]) for label, one in activities.items()}
+
+
+def mix_priors(first: PosePrior, second: PosePrior, share: float) -> PosePrior:
+    """The components of both, with `share` of the weight on the `second`. They have the same joints and limits."""
+    if share == 1:
+        return second
+    arrays = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("means", "factors", "keys")
+    }
+    names = {name: getattr(first, name) + getattr(second, name) for name in ("labels", "fitted", "footings")}
+    return replace(first, weights=np.r_[(1 - share) * first.weights, share * second.weights], **arrays, **names)

@@ -36,10 +36,12 @@ class PosePrior:
 
     joint_names: tuple[str, ...]
     labels: tuple[str, ...]
-    """Each component's activity. A gait's components follow each other in the order of the stride."""
+    """Each component's activity. A gait's authored components follow each other in the order of the stride."""
+    fitted: tuple[bool, ...]
+    """Whether each was learned from fits to photos, and not authored."""
     footings: tuple[Footing, ...]
     weights: np.ndarray
-    """(K,), summing to one. Within a gait they are in proportion to time."""
+    """(K,), summing to one. Within an authored gait they are in proportion to time."""
     means: np.ndarray
     """(K, J, 3)."""
     factors: np.ndarray
@@ -69,12 +71,16 @@ class PosePrior:
 
     def draw(self, rng: np.random.Generator, component: int) -> np.ndarray:
         """A (J, 3) pose from one component's Gaussian, held within the limits."""
-        return self.limited(self.means[component] + self._noise(rng, component))
+        return self.limited(self.means[component] + self.noise(rng, component))
 
     def draw_near_key(self, rng: np.random.Generator, component: int) -> np.ndarray:
         """A (J, 3) pose close to one of a component's key poses, held within the limits."""
         key = self.keys[component, rng.integers(self.keys.shape[1])]
-        return self.limited(key + KEY_NOISE * self._noise(rng, component))
+        return self.limited(key + KEY_NOISE * self.noise(rng, component))
+
+    def noise(self, rng: np.random.Generator, component: int) -> np.ndarray:
+        """A (J, 3) departure from one component's mean."""
+        return (self.factors[component] @ rng.standard_normal(self.lower.size)).reshape(-1, 3)
 
     def limited(self, poses: np.ndarray) -> np.ndarray:
         """The nearest (..., J, 3) poses within the joint limits."""
@@ -91,6 +97,3 @@ class PosePrior:
     @cached_property
     def _whiteners(self) -> np.ndarray:
         return np.linalg.inv(self.factors).transpose(0, 2, 1)
-
-    def _noise(self, rng: np.random.Generator, component: int) -> np.ndarray:
-        return (self.factors[component] @ rng.standard_normal(self.lower.size)).reshape(-1, 3)

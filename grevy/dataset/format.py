@@ -8,6 +8,7 @@ FORMAT_VERSION = 1
 
 MANIFEST = "dataset.json"
 MODEL = "model.npz"
+POSE_PRIOR = "pose_prior.npz"
 BACKGROUNDS = "backgrounds.json"
 PREVIEW = "preview.png"
 SHARDS = "shards"
@@ -105,3 +106,13 @@ def subject_path(root: Path, subject: int) -> Path:
 def split_of(subject: int) -> str:
     """One subject in ten is held out, starting with the second, so that even a small dataset has both sides."""
     return "val" if subject % 10 == 1 else "train"
+
+
+def held_out_subject(rank: int) -> int:
+    """The subject that has `rank` others before it on the "val" side."""
+    return 10 * rank + 1
+
+
+def training_subject(rank: int) -> int:
+    """The subject that has `rank` others before it on the "train" side."""
+    return rank + (rank + 8) // 9

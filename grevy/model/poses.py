@@ -4,6 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from grevy.errors import GrevyError
+from grevy.files import user_path
 from grevy.model.animal import AnimalModel
 from grevy.model.prior_file import load_prior
 from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
@@ -11,7 +12,13 @@ from pose_priors import PRIOR_NAMES, PosePrior, Skeleton, built_in_prior
 
 def pose_prior(model: AnimalModel, file: str | Path | None = None) -> PosePrior:
     """The prior in `file`, which must suit `model`, or else the one that `model` names."""
-    return _own_prior(model) if file is None else load_prior(file, model)
+    if file is None:
+        return _own_prior(model)
+    try:
+        state = user_path(file).stat()
+    except OSError:
+        return load_prior(file, model)  # which says what is wrong
+    return _stored_prior(model, file, (state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns))
 
 
 def skeleton_of(model: AnimalModel) -> Skeleton:
@@ -21,6 +28,12 @@ def skeleton_of(model: AnimalModel) -> Skeleton:
         soles=model.template[model.contacts],
         landmarks=dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True)),
     )
+
+
+@lru_cache(maxsize=2)
+def _stored_prior(model: AnimalModel, file: str | Path, state: tuple[int, ...]) -> PosePrior:
+    """The file is read again only when its `state` has changed."""
+    return load_prior(file, model)
 
 
 @lru_cache(maxsize=8)

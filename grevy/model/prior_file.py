@@ -30,6 +30,7 @@ class _Versioned(msgspec.Struct):
 
 class _Component(msgspec.Struct):
     activity: str
+    fitted: bool
     soles: tuple[bool, ...]
     parts: tuple[str, ...]
     clearance: float
@@ -67,6 +68,7 @@ def load_prior(path: str | Path, model: AnimalModel) -> PosePrior:
     prior = PosePrior(
         joint_names=header.joint_names,
         labels=tuple(one.activity for one in header.components),
+        fitted=tuple(one.fitted for one in header.components),
         footings=tuple(Footing(one.soles, one.parts, one.clearance) for one in header.components),
         **arrays,
     )
@@ -76,7 +78,8 @@ def load_prior(path: str | Path, model: AnimalModel) -> PosePrior:
 
 
 def _entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
-    components = tuple(_Component(label, *footing) for label, footing in zip(prior.labels, prior.footings, strict=True))
+    described = zip(prior.labels, prior.fitted, prior.footings, strict=True)
+    components = tuple(_Component(label, fitted, *footing) for label, fitted, footing in described)
     header = _Header(FORMAT, FORMAT_VERSION, model.name, prior.joint_names, model.parents, components)
     arrays = {name: getattr(prior, name).astype(np.float32) for name in _ARRAYS}
     return {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}

@@ -1,0 +1,1 @@
+"""Learning a pose prior from fits to photos."""

@@ -1,0 +1,90 @@
+"""Reading the poses that `grevy fit`, `capture` and `predict` wrote."""
+
+import codecs
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel
+from grevy.prediction.folder import PREDICTIONS
+from grevy.prediction.writer import FORMAT_VERSION
+
+NETWORK_SUPPORT = 0.6
+"""A network does not say which joints it saw, and for the others it answers with a mean."""
+
+_REMEDY = "Give the --out of `grevy fit`, `capture` or `predict`."
+_Angle = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+
+
+class Fits(NamedTuple):
+    """N good fits."""
+
+    poses: np.ndarray
+    """(N, J, 3). The root's turn depends on the camera, and is of no use."""
+    support: np.ndarray
+    """(N, J) from 0 to 1: how far the photo, and not a prior, settled each joint."""
+    flagged: int = 0
+    """How many more had failed."""
+
+
+class _Info(msgspec.Struct):
+    format_version: int
+    model: str
+    joint_names: tuple[str, ...] | None = None
+
+
+class _Annotation(msgspec.Struct):
+    id: int | str
+    pose: list[tuple[_Angle, _Angle, _Angle]]
+    support: list[float] | None = None
+    failed: bool = False
+
+
+class _File(msgspec.Struct):
+    info: _Info
+    annotations: list[msgspec.Raw]
+
+
+def read_fits(paths: Sequence[Path], model: AnimalModel) -> Fits:
+    """The fits of `model` in these files, or in these folders' predictions.json, but for the flagged ones."""
+    files = {os.path.realpath(file): file for file in (path / PREDICTIONS if path.is_dir() else path for path in paths)}
+    poses, support, flagged = [], [], 0
+    for file in files.values():
+        for one in _annotations(file, model):
+            flagged += one.failed
+            if not one.failed:
+                poses.append(np.array(one.pose, np.float32))
+                support.append(np.clip(one.support or np.full(len(one.pose), NETWORK_SUPPORT), 0, 1))
+    if not poses:
+        raise GrevyError(
+            f"There is no good fit in {', '.join(map(str, paths)) or 'what was given'}: {flagged:,} are flagged as "
+            f"failed. {_REMEDY}"
+        )
+    return Fits(np.array(poses), np.array(support), flagged)
+
+
+def _annotations(file: Path, model: AnimalModel) -> Iterator[_Annotation]:
+    try:
+        content = msgspec.json.decode(file.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
+        info = content.info
+        if info.format_version != FORMAT_VERSION:
+            raise GrevyError(f"{file} has format version {info.format_version}, which needs a newer Grevy.")
+        if info.joint_names != model.joint_names if info.joint_names else info.model != model.name:
+            raise GrevyError(
+                f"{file} holds fits of the model {info.model!r}, whose skeleton is not that of {model.name!r}. Leave "
+                "it out, or name its model with --species or --model."
+            )
+        decoder = msgspec.json.Decoder(_Annotation)
+        for one in map(decoder.decode, content.annotations):
+            if {len(one.pose), len(one.support or one.pose)} != {len(model.joints)}:
+                raise ValueError(f"annotation {one.id} does not have the {len(model.joints)} joints of {model.name!r}")
+            yield one
+    except OSError as error:
+        raise GrevyError(f"Cannot read {file}: {error.strerror}. {_REMEDY}") from error
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
+        raise GrevyError(f"{file} does not hold Grevy's fits: {error}. {_REMEDY}") from error
