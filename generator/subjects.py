@@ -16,6 +16,7 @@ from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
 from grevy.model.subject import Subject
+from grevy.model.thickness import thickness
 
 BETA_LIMIT = 2.0
 """A subject's betas lie within this many standard deviations of its kind's mean."""
@@ -81,17 +82,8 @@ def random_offsets(model: AnimalModel, rng: np.random.Generator) -> np.ndarray:
     warp = Noise(rng)(model.template, 0.16 * model.length).T
     warp = (warp + warp[model.mirror] * [1, -1, 1]) / np.sqrt(2)
     height = model.template[:, 2] - model.template[model.contacts, 2].max()
-    scale = OFFSET_SHARE * _thickness(model) * smoothstep(0, 0.1 * model.length, height)
+    scale = OFFSET_SHARE * thickness(model) * smoothstep(0, 0.1 * model.length, height)
     return (warp * ((scale + scale[model.mirror]) / 2)[:, None]).astype(np.float32)
-
-
-def _thickness(model: AnimalModel) -> np.ndarray:
-    """(V,) about the radius of the body there: the middle principal extent of the skin that each joint moves."""
-    shares = model.weights.T / np.maximum(model.weights.sum(0), 1e-9)[:, None]
-    # einsum, because BLAS rounds these long sums differently with each number of threads.
-    spread = model.template - np.einsum("jv,va->ja", shares, model.template)[:, None]
-    variances = np.linalg.eigvalsh(np.einsum("jv,jva,jvb->jab", shares, spread, spread))
-    return np.einsum("vj,j->v", model.weights, np.sqrt(2 * variances[:, 1].clip(0)))
 
 
 def _truncated_normal(rng: np.random.Generator, count: int) -> np.ndarray:
