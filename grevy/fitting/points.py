@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from grevy.fitting.engine import NewtonStage, Quadratic, Tensors, descend
+from grevy.fitting.rig import Rig, Skin
 from grevy.geometry.rotation import rotation_matrix
-from grevy.model.body import Body, Variables, blend
-from grevy.model.skinning import chain_transforms
+from grevy.model.body import Body, Variables
 
 STEPS = 4
 SHAPE_SPREAD = 0.5
@@ -32,64 +33,37 @@ def fit_points(
     from `start`'s turns to the true ones. The focal length stays.
     """
     count, joints = start.turns.shape[:2]
-    rig = _Rig(body, weights, start.deformation)
-    sizes = 3 * joints, len(body.shape_dirs), 3
-    others = [points.new_full((sizes[1],), SHAPE_SPREAD), points.new_full((3,), SLIDE_SPREAD * body.model.length)]
+    rig, skin = Rig(body, start.deformation), Skin.of(body, start.deformation, weights)
+    sizes = {"turns": 3 * joints, "betas": len(body.shape_dirs), "slide": 3}
+    others = [
+        points.new_full((sizes["betas"],), SHAPE_SPREAD),
+        points.new_full((3,), SLIDE_SPREAD * body.model.length),
+    ]
     stiffness = torch.block_diag(torch.linalg.inv(pose_covariance), torch.cat(others).pow(-2).diag())
-    change = points.new_zeros((count, sum(sizes)))
+    axes = torch.eye(3).to(points)[..., None].expand(count, 3, 3, len(weights))
 
-    def moved() -> tuple[Variables, Tensor]:
-        turn, betas, slide = change.split(sizes, dim=1)
-        turns = start.turns @ rotation_matrix(turn.unflatten(1, (joints, 3)))
-        return start._replace(turns=turns, translation=start.translation + slide), betas
+    def moved(values: Tensors) -> Variables:
+        turns = start.turns @ rotation_matrix(values["turns"].unflatten(1, (joints, 3)))
+        return start._replace(turns=turns, translation=start.translation + values["slide"])
 
-    for step in range(STEPS):
-        now, betas = moved()
-        markers, slopes = rig.pose(now, betas)
+    def expand(values: Tensors, step: int) -> Quadratic:
+        now, betas = moved(values), values["betas"]
+        bones = rig.bones(now.turns, betas)
+        markers = skin.posed(bones, betas).mT + now.translation[:, None]
         error = (marker_points(now, markers) - points) / spreads
+        slopes = torch.cat([*rig.slopes(bones, betas, skin, axes), axes], dim=1).permute(0, 3, 2, 1)
         slopes = _through_camera(now.focal, markers, slopes) / spreads[..., None]
         # The start may be far off, so the first steps trust every marker.
         trust = 1 / (1 + error.square().mean(dim=-1, keepdim=True) / SOFTNESS**2 * (step > 1))
         trusted = (slopes * trust[..., None]).flatten(1, 2).mT
-        gradient = trusted @ error.flatten(1)[..., None] + (change @ stiffness)[..., None]
-        change = change - torch.linalg.solve_ex(trusted @ slopes.flatten(1, 2) + stiffness, gradient).result[..., 0]
-    now, betas = moved()
-    return now._replace(deformation=start.deformation + torch.tensordot(betas, body.shape_dirs, 1))
+        change = torch.cat([values[name] for name in sizes], dim=1)
+        gradient = (trusted @ error.flatten(1)[..., None])[..., 0] + change @ stiffness
+        energy = (error.square() * trust).sum((1, 2)) + (change @ stiffness * change).sum(1)
+        return Quadratic(energy, lambda: (gradient, trusted @ slopes.flatten(1, 2) + stiffness))
 
-
-class _Rig:
-    """The markers alone, skinned as if they were vertices. That is near enough, since each spans little skin."""
-
-    def __init__(self, body: Body, weights: Tensor, deformation: Tensor) -> None:
-        self.parents = body.model.parents
-        self.rest, self.joints = blend(weights, body.template + deformation), body.rest_joints(deformation)
-        self.rest_dirs, self.joint_dirs = blend(weights, body.shape_dirs), blend(body.joint_regressor, body.shape_dirs)
-        self.weights = weights @ body.weights
-        follows = torch.eye(len(self.parents))
-        for joint, parent in list(enumerate(self.parents))[1:]:
-            follows[joint] += follows[parent]
-        self.follows = follows.to(weights)
-        """(J, J) whether the row's joint moves with the column's."""
-
-    def pose(self, variables: Variables, betas: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, P, 3) markers, and their (N, P, 3, 3J + B + 3) slopes by each joint's turn, beta and translation."""
-        rest = self.rest + torch.tensordot(betas, self.rest_dirs, 1)
-        joints = self.joints + torch.tensordot(betas, self.joint_dirs, 1)
-        transforms = chain_transforms(joints, self.parents, variables.turns)
-        turns, shifts = transforms[..., :3], transforms[..., 3]
-        shares = (torch.einsum("njab,npb->npja", turns, rest) + shifts[:, None]) * self.weights[..., None]
-        pivots = (turns @ joints[..., None])[..., 0] + shifts
-        arms = self.follows.T @ shares - (self.weights @ self.follows)[..., None] * pivots[:, None]
-        by_turn = torch.linalg.cross(turns.mT[:, None], arms[..., None, :])
-
-        # A joint that shifts at rest shifts all that follows it, by the difference of its parent's turn and its own.
-        level = torch.eye(3).to(turns).expand(len(turns), 1, 3, 3)
-        before = torch.cat([level, turns[:, list(self.parents[1:])]], dim=1)
-        drift = torch.einsum("njab,sjb->njsa", before - turns, self.joint_dirs)
-        by_beta = torch.einsum("pj,njsa->npsa", self.weights @ self.follows, drift)
-        by_beta += torch.einsum("npab,spb->npsa", torch.einsum("pj,njab->npab", self.weights, turns), self.rest_dirs)
-        slopes = torch.cat([by_turn.flatten(2, 3), by_beta, level.expand(-1, len(self.weights), 3, 3)], dim=2)
-        return shares.sum(dim=2) + variables.translation[:, None], slopes.mT
+    nothing = {name: points.new_zeros((count, size)) for name, size in sizes.items()}
+    found = descend(nothing, [NewtonStage(expand, tuple(sizes), STEPS)]).values
+    return moved(found)._replace(deformation=start.deformation + torch.tensordot(found["betas"], body.shape_dirs, 1))
 
 
 def _through_camera(focal: Tensor, markers: Tensor, slopes: Tensor) -> Tensor:

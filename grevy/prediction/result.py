@@ -46,6 +46,8 @@ class Prediction:
     flow: np.ndarray | None = None
     """(T, T, 2) the pixel that each texel takes its colour from, if the network has uv-flow decoders."""
     texture_size: int = TEXTURE_SIZE
+    betas: np.ndarray | None = None
+    """(B,) of a fit. `deformation` includes what they add."""
 
     @cached_property
     def rest(self) -> Posed:
