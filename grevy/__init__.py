@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 from grevy.errors import GrevyError
 
 if TYPE_CHECKING:
+    from grevy.annotations.labels import read_labels
     from grevy.annotations.reader import read_coco
+    from grevy.dataset.crops import CropDataset
     from grevy.dataset.reader import Dataset, open_dataset
     from grevy.dataset.verify import verify
     from grevy.differentiable import render_silhouette, render_textured
     from grevy.export.job import export_dataset
+    from grevy.fitting.evidence import Evidence
+    from grevy.fitting.fitter import Fitter
+    from grevy.fitting.result import Fit
     from grevy.geometry.camera import project
     from grevy.model.keypoints import keypoint_weights
     from grevy.model.storage import built_in_model, load_model
@@ -20,7 +25,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CropDataset",
     "Dataset",
+    "Evidence",
+    "Fit",
+    "Fitter",
     "GrevyError",
     "Prediction",
     "Predictor",
@@ -32,12 +41,14 @@ __all__ = [
     "open_dataset",
     "project",
     "read_coco",
+    "read_labels",
     "render_silhouette",
     "render_textured",
     "verify",
 ]
 
 _HOMES = {
+    "CropDataset": "dataset.crops",
     "Dataset": "dataset.reader",
     "open_dataset": "dataset.reader",
     "verify": "dataset.verify",
@@ -49,6 +60,10 @@ _HOMES = {
     "built_in_model": "model.storage",
     "load_model": "model.storage",
     "read_coco": "annotations.reader",
+    "read_labels": "annotations.labels",
+    "Evidence": "fitting.evidence",
+    "Fit": "fitting.result",
+    "Fitter": "fitting.fitter",
     "Prediction": "prediction.result",
     "Predictor": "prediction.predictor",
     "Refinement": "prediction.options",

@@ -18,6 +18,7 @@ COMMANDS = {
     "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos."),
     "evaluate": ("train.evaluation.commands", "Score a network on held-out subjects or labelled photos."),
     "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
+    "fit": ("grevy.fitting.commands", "Fit pose, shape and camera to keypoints and masks."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")

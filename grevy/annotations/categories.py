@@ -33,14 +33,17 @@ def choose_categories(names: Mapping[str, str], wanted: Sequence[str], model: An
         chosen |= found
     if wanted or len(names) == 1:
         return chosen or set(names)
-    species = {plain(name) for key, kind in model.species.items() for name in (key, kind.coco_class)}
-    for key, name in names.items():
-        last = plain(re.split(r"[\W_]+", name.strip())[-1])  # a plains zebra is one, and a zebra finch is not
-        if species & {plain(name), last, last.removesuffix("s")}:
-            chosen.add(key)
+    chosen = {key for key, name in names.items() if species_named(name, model)}
     if not chosen:
         raise GrevyError(f"has several categories, and none is called {' or '.join(model.species)}. {choices}")
     return chosen
+
+
+def species_named(category: str, model: AnimalModel) -> str | None:
+    """The one of the model's species that a category is named after, if any."""
+    last = plain(re.split(r"[\W_]+", category.strip())[-1])  # a plains zebra is one, and a zebra finch is not
+    words = {plain(category), last, last.removesuffix("s")}
+    return next((key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class)}), None)
 
 
 def read_category(id: Id, name: str, names: Sequence[str], model: AnimalModel, table: Convention | None) -> Category:

@@ -34,7 +34,7 @@ def split_folders(file: Path) -> list[Path]:
 def photo_folder(file: Path, names: Sequence[str]) -> Path | None:
     """The folder that the file's `names` are relative to: of the usual places, the one that holds the most of them."""
     here, above = file.parent, file.parent.parent
-    places = [here, *split_folders(file), here / "images", above / "images", above]
+    places = [here, *split_folders(file), here / "images", above / "images", above, above.parent]
     for step in (max(1, len(names) // 50), 1):  # a few names settle it, unless most photos are missing
         counts = [sum(holds(place, name) for name in names[::step]) if place.is_dir() else 0 for place in places]
         if any(counts):

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from grevy.model.animal import AnimalModel
 
 
+LEAST_LIKELIHOOD = 0.6
+"""DeepLabCut's own default cut-off."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class CocoOptions:
     """How to read a COCO file."""

@@ -24,7 +24,9 @@ MAX_BYTES = 2**30
 T = TypeVar("T")
 
 
-class _File(msgspec.Struct):
+class Lists(msgspec.Struct):
+    """A COCO file's content, unchecked."""
+
     images: list[Any]
     annotations: list[Any]
     categories: list[Any]
@@ -62,17 +64,31 @@ def read_coco(
     keypoint_map: str | Path | None = None,
     categories: Sequence[str] = (),
     labels: bool = True,
-    photos: bool = True,
+    photos: bool | None = True,
 ) -> Coco:
     """The animals in the COCO file at `path`, whose photos are in the folder `images` or in one of the usual places.
 
-    Without `labels`, only boxes are read. Without `photos`, these need not exist. `categories` are names or ids.
+    Without `labels`, only boxes are read. Without `photos`, these need not exist; with None, those that do are
+    checked. `categories` are names or ids.
     """
     coco = Coco(user_path(path), [])
     table = None if keypoint_map is None else load_keypoint_map(user_path(keypoint_map), model)
-    file = _load(coco.path, labels)
+    return read_lists(_load(coco.path, labels), coco, model, images, table, categories, labels, photos)
+
+
+def read_lists(
+    file: Lists,
+    coco: Coco,
+    model: AnimalModel,
+    images: str | Path | None,
+    table: Convention | None,
+    categories: Sequence[str] = (),
+    labels: bool = True,
+    photos: bool | None = True,
+) -> Coco:
+    """Fill `coco` from `file`, as `read_coco` does. Other formats come in here."""
     try:
-        entries, kinds = _chosen(file, coco, model, table, categories)
+        entries, kinds = _chosen(file, coco, model, table, categories, labels)
     except GrevyError as error:
         raise GrevyError(f"{coco.path} {error}") from error
     listed = defaultdict(list)
@@ -83,7 +99,7 @@ def read_coco(
     for entry in entries:
         by_image[_key(entry.image_id)].append(entry)
     names = [name for key in by_image for image in listed[key] if isinstance(name := image.get("file_name"), str)]
-    folder = _folder(coco.path, images, names, photos)
+    folder = _folder(coco.path, images, names, photos or (photos is None and images is not None))
     for key, group in by_image.items():
         try:
             photo = _photo(listed[key], folder, photos)
@@ -101,11 +117,11 @@ def read_coco(
     return coco
 
 
-def _load(path: Path, labels: bool) -> _File:
+def _load(path: Path, labels: bool) -> Lists:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise GrevyError(f"{path} is larger than {MAX_BYTES >> 30} GiB. Split it.")
-        return msgspec.convert(load_json(path, labels), _File)
+        return msgspec.convert(load_json(path, labels), Lists)
     except OSError as error:
         raise GrevyError(f"{path} cannot be read: {error.strerror}. Give a COCO JSON file.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -127,7 +143,7 @@ def _as(kind: type[T], entry: Any, what: str) -> T:
 
 
 def _chosen(
-    file: _File, coco: Coco, model: AnimalModel, table: Convention | None, wanted: Sequence[str]
+    file: Lists, coco: Coco, model: AnimalModel, table: Convention | None, wanted: Sequence[str], labels: bool
 ) -> tuple[list[_Entry], dict[str, Category]]:
     """The single animals of the chosen categories, and those categories by their ids."""
     kinds: dict[str, _Category] = {}
@@ -162,11 +178,22 @@ def _chosen(
         if left_out := [repr(name) for k, name in enumerate(category.names) if k not in columns]:
             coco.notes.append(f"The keypoint map lacks {listing(left_out)} of {names[key]!r}, which stay unlabelled.")
     for key, fault in faults.items():
-        if not categories:
+        if not (categories or labels):
             raise fault
-        lost = [repr(entry.id) for entry in entries if _key(entry.category_id) == key]
-        coco.problems.append(f"Annotations {listing(lost)}: the file {fault}")
+        # Those that have a mask and no keypoints can do without the names.
+        lost = [entry for entry in entries if _key(entry.category_id) == key and not (labels and _only_mask(entry))]
+        if lost:
+            ids = listing([repr(entry.id) for entry in lost])
+            coco.problems.append(f"Annotation{'s' * (len(lost) > 1)} {ids}: {coco.path.name} {fault}")
+        if labels:
+            categories[key] = Category(kinds[key].id, names[key])
+            entries = [entry for entry in entries if _key(entry.category_id) != key or _only_mask(entry)]
     return _single([entry for entry in entries if _key(entry.category_id) in categories], coco), categories
+
+
+def _only_mask(entry: _Entry) -> bool:
+    points = entry.keypoints
+    return bool(entry.segmentation) and (points is None or (isinstance(points, list) and not any(points)))
 
 
 def _single(entries: list[_Entry], coco: Coco) -> list[_Entry]:
@@ -196,14 +223,14 @@ def _folder(path: Path, images: str | Path | None, file_names: list[str], needed
     return folder or path.parent
 
 
-def _photo(entries: list[Any], folder: Path, needed: bool) -> Photo:
+def _photo(entries: list[Any], folder: Path, needed: bool | None) -> Photo:
     alike = {_as(_Image, entry, "its entry") for entry in entries}
     if len(alike) != 1:
         raise GrevyError("several images have that id. Give each its own." if alike else "no image has that id.")
     (image,) = alike
     name, stated = local_name(image.file_name), (image.width, image.height) if image.width and image.height else None
     path = folder / name
-    if not needed:
+    if not (holds(folder, name) if needed is None else needed):
         if stated and not (min(stated) > 0 and stated[0] * stated[1] <= MAX_PIXELS):
             raise GrevyError(f"a photo cannot be {stated[0]} × {stated[1]} pixels.")
         return Photo(image.id, image.file_name, path, stated)

@@ -36,7 +36,7 @@ class Round(NamedTuple):
 
 ROUGH = Level(0.06, 0.2, 600, 0.12, 0.05, 0.12, 96, 5)
 MIDDLE = Level(0.035, 0.1, 2500, 0.06, 0.035, 0.08, 160, 3)
-FINE = Level(0.025, 0.08, 8000, 0.04, 0, 0.04, 320, 2)
+FINE = Level(0.015, 0.12, 8000, 0.04, 0, 0.04, 320, 2)
 BY_POINTS = (
     Round(12, 4, ROUGH._replace(outline_weight=0)),
     Round(5, 5, MIDDLE._replace(outline_weight=0)),

@@ -61,7 +61,7 @@ def trace(evidence: Evidence) -> Outline:
     photo = evidence.places(np.array([[0, 0], evidence.mask.shape[::-1]]) - 0.5)
     # Drawn and model-labelled masks often stop a pixel or two short of the photo's edge.
     margin = 2 / half + pixel
-    cut = ((places.T < photo[0] + margin) | (places.T > photo[1] - margin)).any(axis=1)
+    cut = ((photo[0] + margin > places.T) | (photo[1] - margin < places.T)).any(axis=1)
     photo += [[margin], [-margin]]
     memory = np.full((CELLS, CELLS, HEADINGS), -1, np.int16)
     return Outline(np.vstack([places, normals]).astype(np.float32), cut, spacing, photo.ravel(), inside, memory)

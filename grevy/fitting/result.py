@@ -15,8 +15,6 @@ LEAST_IOU = 0.8
 LEAST_PCK = 0.75
 """The share of keypoints that must lie within a tenth of the animal's size."""
 MOST_STRAIN = 2.0
-BLANK = 96
-"""The grey that stands in for a missing photo."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +62,16 @@ class Fit:
     def prediction(self, photo: np.ndarray | None = None, size: tuple[int, int] | None = None) -> Prediction:
         """With its mask, keypoints and texture, in the (H, W, 3) `photo`. Without one, in a blank of `size` = (width,
         height), or in one that is just large enough."""
-        if photo is None and size is None:
+        has_photo, has_size = photo is not None, photo is not None or size is not None
+        if not has_size:
             corner = np.nan_to_num(project(self.vertices, self.K)).max(axis=0)
             width, height = np.clip(corner + 2, 1, np.maximum(self.box[:2] + 3 * self.box[2:].max(), 1)).astype(int)
             size = int(width), int(height)
         if photo is None:
-            photo = np.broadcast_to(np.uint8(BLANK), (*(size or ())[::-1], 3))
+            photo = np.broadcast_to(np.uint8(0), (*(size or ())[::-1], 3))
         deformation = np.tensordot(self.betas, self.model.shape_dirs, 1) + self.offsets
-        return Prediction(
-            self.model, photo, self.box, self.K, self.pose, self.translation, deformation, betas=self.betas
-        )
+        found = Prediction(self.model, photo, self.box, self.K, self.pose, self.translation, deformation)
+        return replace(found, betas=self.betas, has_photo=has_photo, has_size=has_size)
 
     def judged(self, evidence: Evidence) -> "Fit":
         """With the residuals, the IoU and the failure that `evidence` gives it."""

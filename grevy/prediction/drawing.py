@@ -13,11 +13,12 @@ from grevy.geometry.mesh import barycentric, interpolate, normalised, vertex_nor
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
-from grevy.prediction.result import Prediction, is_sound
+from grevy.prediction.result import CLAY, Prediction, is_sound
 from grevy.visibility import label_keypoints
 
-MESH, CLAY, STUDIO, BEYOND = (150, 195, 240), (205, 195, 182), (236, 237, 240), (32, 32, 32)
+MESH, STUDIO, BEYOND = (150, 195, 240), (236, 237, 240), (32, 32, 32)
 LEFT, RIGHT, MIDDLE, TRUTH = (255, 140, 20), (20, 90, 235), (255, 255, 255), (50, 235, 90)
+WARNING = (190, 30, 30)
 OPACITY = 0.8
 
 
@@ -64,7 +65,7 @@ def draw_overlay(
     labelled ones of the true (K, 3) keypoints, each with a line to its prediction."""
     crop = _crop(prediction, size)
     K = crop.homography @ prediction.K
-    picture = draw_over(crop.cut(prediction.photo, BEYOND), prediction.model, prediction.vertices, K, convention)
+    picture = draw_over(_cut(prediction, size), prediction.model, prediction.vertices, K, convention)
     if mask is not None:
         soft = crop.cut(mask.astype(np.uint8) * 255, (0,))
         outlines = cv2.findContours((soft > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_KCOS)[0]
@@ -104,25 +105,45 @@ def draw_animal(
     return _render(model, seen, K, (size, size), CLAY if texture is None else texture).over(floor)
 
 
-def draw_summary(prediction: Prediction, convention: str | Convention | None = None, size: int = 640) -> np.ndarray:
-    """The overlay, beside the photo, the textured animal from two other sides, and the bare mesh side on."""
+def draw_summary(
+    prediction: Prediction,
+    convention: str | Convention | None = None,
+    size: int = 640,
+    truth: np.ndarray | None = None,
+    mask: np.ndarray | None = None,
+    warning: str | None = None,
+) -> np.ndarray:
+    """`draw_overlay`, with any `warning` on it, beside the photo, the textured animal from two other sides, and the
+    bare mesh side on."""
     camera, half = prediction.camera, size // 2
     x, y, _ = camera.position
     azimuth, world = float(np.degrees(np.arctan2(y, x))), camera.to_world(prediction.vertices)
     # Turning towards the head, unless it already faces the camera, shows the most that the photo does not.
     turn = -50 * np.copysign(1, azimuth) * (1 if abs(azimuth) > 65 else -1)
-    model, texture = prediction.model, prediction.texture
-    photo = _crop(prediction, half).cut(prediction.photo, BEYOND)
+    model, texture = prediction.model, prediction.texture if prediction.has_photo else None
+    photo = _cut(prediction, half) if prediction.has_photo else draw_animal(model, world, azimuth, 80, half)
     above = [photo, draw_animal(model, world, azimuth + turn, 12, half, texture)]
     below = [
         draw_animal(model, world, np.copysign(90, azimuth), 5, half),
         draw_animal(model, world, azimuth + 180, 12, half, texture),
     ]
-    return np.hstack([draw_overlay(prediction, convention, 2 * half), np.vstack([np.hstack(above), np.hstack(below)])])
+    overlay = draw_overlay(prediction, convention, 2 * half, truth, mask)
+    if warning:
+        overlay[: size // 22] = WARNING
+        cv2.putText(
+            overlay, warning, (size // 80, size // 32), cv2.FONT_HERSHEY_SIMPLEX, size / 1400, MIDDLE, 1, cv2.LINE_AA
+        )
+    return np.hstack([overlay, np.vstack([np.hstack(above), np.hstack(below)])])
 
 
 def _crop(prediction: Prediction, size: int) -> Crop:
     return Crop.of(*square_round(prediction.box, 0.08), size)
+
+
+def _cut(prediction: Prediction, size: int) -> np.ndarray:
+    if not prediction.has_photo:
+        return np.full((size, size, 3), BEYOND, np.uint8)
+    return _crop(prediction, size).cut(prediction.photo, BEYOND)
 
 
 def _render(

@@ -1,6 +1,7 @@
 """The files of one predicted animal."""
 
 import io
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,35 +16,40 @@ from grevy.prediction.result import Prediction
 FORMAT_VERSION = 1
 
 
-def animal_files(found: Prediction, convention: Convention | None = None) -> dict[str, bytes]:
-    """The content of each, by the ending of its name."""
-    overlay = cv2.cvtColor(draw_summary(found, convention), cv2.COLOR_RGB2BGR)
+def animal_files(
+    found: Prediction, convention: Convention | None = None, picture: np.ndarray | None = None, **arrays: Any
+) -> dict[str, bytes]:
+    """The content of each, by the ending of its name. A `picture` replaces the usual overlay, and `arrays` join the
+    parameters."""
+    overlay = cv2.cvtColor(draw_summary(found, convention) if picture is None else picture, cv2.COLOR_RGB2BGR)
     quality = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
     figure = Figure(found.rest, found.pose, found.translation, found.texture)
     return {
         ".overlay.jpg": cv2.imencode(".jpg", overlay, quality)[1].tobytes(),
-        ".texture.png": png(found.texture),
+        **({".texture.png": png(found.texture)} if found.has_photo else {}),
         ".glb": encode_glb("prediction", found.model, found.camera, [figure]),
-        ".parameters.npz": _parameters(found),
+        ".parameters.npz": _parameters(found, arrays),
     }
 
 
-def _parameters(found: Prediction) -> bytes:
+def _parameters(found: Prediction, arrays: dict[str, Any]) -> bytes:
     """Named as a sample's fields are, so that the same lines rebuild either mesh."""
+    betas = np.zeros(len(found.model.shape_dirs), np.float32) if found.betas is None else found.betas
     np.savez_compressed(
         file := io.BytesIO(),
         format_version=FORMAT_VERSION,
         model=found.model.name,
         model_sha256=fingerprint(found.model),
-        image_size=found.photo.shape[1::-1],
+        image_size=found.photo.shape[1::-1] if found.has_size else (0, 0),
         box=found.box,
         K=found.K,
         R=found.camera.R,
         t=found.camera.t,
-        betas=np.zeros(len(found.model.shape_dirs), np.float32),
-        offsets=found.deformation,
+        betas=betas,
+        offsets=found.deformation - np.tensordot(betas, found.model.shape_dirs, 1),
         pose=found.pose,
         translation=found.translation,
         shape=np.zeros(0, np.float32) if found.shape is None else found.shape,
+        **arrays,
     )
     return file.getvalue()

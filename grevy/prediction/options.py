@@ -8,8 +8,14 @@ import tyro
 
 from grevy.errors import GrevyError
 
-TEXTURE_SIZE = 512
+TEXTURE_SIZE, TEXTURE_SIZES = 512, range(64, 2049)
 MAX_STEPS = 100_000
+
+
+def check_texture_size(size: int) -> None:
+    """Refuse one that is out of range."""
+    if size not in TEXTURE_SIZES:
+        raise GrevyError(f"--texture-size cannot be {size}. Give {TEXTURE_SIZES[0]} to {TEXTURE_SIZES[-1]}.")
 
 
 @dataclass(frozen=True)

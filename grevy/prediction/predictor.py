@@ -18,7 +18,7 @@ from grevy.networks.devices import pick_device
 from grevy.networks.flow import sample_texture
 from grevy.networks.network import Network, Output
 from grevy.networks.storage import load_network
-from grevy.prediction.options import TEXTURE_SIZE, Refinement
+from grevy.prediction.options import TEXTURE_SIZE, Refinement, check_texture_size
 from grevy.prediction.result import Prediction
 
 Tag = TypeVar("Tag")
@@ -27,8 +27,6 @@ Box = Any
 
 HELD_PIXELS = 50_000_000
 """A batch ends early once its photos have this many, so that large photos do not pile up in memory."""
-
-TEXTURE_SIZES = range(64, 2049)
 
 
 class _Job(NamedTuple, Generic[Tag]):
@@ -55,10 +53,7 @@ class Predictor:
     ) -> None:
         if batch < 1:
             raise GrevyError(f"--batch cannot be {batch}. Give 1 or more.")
-        if texture_size not in TEXTURE_SIZES:
-            raise GrevyError(
-                f"--texture-size cannot be {texture_size}. Give {TEXTURE_SIZES[0]} to {TEXTURE_SIZES[-1]}."
-            )
+        check_texture_size(texture_size)
         self.network = load_network(network, pick_device(device)) if isinstance(network, str | Path) else network
         self.model, self.device = self.network.body.model, self.network.body.template.device
         self.batch, self.mirrored, self.refinement, self.texture_size = batch, mirrored, refinement, texture_size

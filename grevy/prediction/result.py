@@ -13,10 +13,13 @@ from grevy.geometry.camera import Camera, project
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.keypoints import Convention
-from grevy.prediction.options import TEXTURE_SIZE
+from grevy.prediction.options import TEXTURE_SIZE, TEXTURE_SIZES
 from grevy.texturing.flow import mirrored_flow, texture_from_flow
 from grevy.texturing.projection import View, texture_from_views
 from grevy.visibility import label_keypoints, landmarks
+
+CLAY = (205, 195, 182)
+"""The colour of an animal without a texture."""
 
 
 def is_sound(vertices: np.ndarray, K: np.ndarray) -> bool:
@@ -48,6 +51,10 @@ class Prediction:
     texture_size: int = TEXTURE_SIZE
     betas: np.ndarray | None = None
     """(B,) of a fit. `deformation` includes what they add."""
+    has_photo: bool = True
+    """If not, `photo` is a blank that stands in for it."""
+    has_size: bool = True
+    """If not, that blank's size is a guess, so there is no true mask."""
 
     @cached_property
     def rest(self) -> Posed:
@@ -99,6 +106,8 @@ class Prediction:
     @cached_property
     def texture(self) -> np.ndarray:
         """(T, T, 3) uint8: the photo through the uv-flow, or without one, projected onto the mesh."""
+        if not self.has_photo:
+            return np.full((TEXTURE_SIZES[0], TEXTURE_SIZES[0], 3), CLAY, np.uint8)
         if self.flow is not None and np.isfinite(self.flow).all():
             return texture_from_flow(self.model, self.photo, self.flow, self.texture_size)
         views = [View(self.photo, self.vertices, self.K)] if self.sound else []

@@ -13,6 +13,7 @@ from pycocotools import mask as rle
 from grevy import __version__
 from grevy.annotations.records import Category, Id
 from grevy.files import publishing
+from grevy.geometry.camera import project
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import find_convention
 from grevy.prediction.result import Prediction
@@ -38,12 +39,12 @@ class Writer:
     ) -> None:
         """Write an animal, which must be `sound`. `more` are further keys of its annotation."""
         category = with_keypoints(category, found.model)
-        height, width = found.photo.shape[:2]
-        self._images[image_id] = {"id": image_id, "file_name": file_name, "width": width, "height": height}
+        size = {"width": found.photo.shape[1], "height": found.photo.shape[0]} if found.has_size else {}
+        self._images[image_id] = {"id": image_id, "file_name": file_name, **size}
         self._categories.setdefault(category.id, _category(category))
         points = np.zeros((len(category.names), 3))
         points[category.columns] = found.keypoints(category.convention)
-        box = rle.toBbox(found.rle)
+        box = rle.toBbox(found.rle) if found.has_size else _box_round(project(found.vertices, found.K))
         annotation = {
             "id": id,
             "image_id": image_id,
@@ -52,12 +53,13 @@ class Writer:
             "score": round(float(rle.iou(box[None], np.array([found.box], float), [0])[0, 0]), 4),
             "bbox": box.tolist(),
             "input_bbox": np.asarray(found.box).tolist(),
-            "area": int(rle.area(found.rle)),
+            "area": int(rle.area(found.rle) if found.has_size else box[2] * box[3]),
             "num_keypoints": len(category.columns),
             "keypoints": [value for x, y, flag in points.round(3).tolist() for value in (x, y, int(flag))],
-            "segmentation": found.rle,
+            **({"segmentation": found.rle} if found.has_size else {}),
         }
         values = {"K": found.K, "pose": found.pose, "translation": found.translation, "shape": found.shape}
+        values["betas"] = found.betas
         annotation |= {key: value.astype(float).round(6).tolist() for key, value in values.items() if value is not None}
         self._write("," * (self.count > 0) + "\n" + _json(annotation | more))
         self.count += 1
@@ -93,6 +95,10 @@ def with_keypoints(category: Category | None, model: AnimalModel) -> Category:
     category = category or Category(1, model.name)
     convention = category.convention or find_convention(model.keypoints)
     return Category(category.id, category.name, convention, category.names or convention.names)
+
+
+def _box_round(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate([pixels.min(axis=0) + 0.5, np.ptp(pixels, axis=0)]).astype(float).round(1)
 
 
 def _category(category: Category) -> dict[str, Any]:
