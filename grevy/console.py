@@ -26,28 +26,43 @@ def warn(line: str) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> Iterator[Callable[[int], None]]:
-    """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left."""
+def status_bar(title: str, quiet: bool = False) -> Iterator[Callable[[float, str], None]]:
+    """Give a function that shows the share of a job that is done, and a line about it."""
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
     columns = TextColumn(title), BarColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, disable=quiet or not live, refresh_per_second=4) as bar:
-        task = bar.add_task("starting", total=total, completed=done)
-        started, start, logged = time.monotonic(), done, 0.0
+        task, logged = bar.add_task("starting", total=1), -math.inf
+
+        def show(share: float, text: str) -> None:
+            nonlocal logged
+            bar.update(task, completed=share, description=text)
+            now = time.monotonic()
+            if logged == -math.inf:  # the first line comes early, but not before its rate means something
+                logged = now - LOG_SECONDS + 2
+            if not (live or quiet) and logged < math.inf and (now - logged >= LOG_SECONDS or share == 1):
+                warn(f"{title} {text}")
+                logged = math.inf if share == 1 else now
+
+        yield show
+
+
+@contextmanager
+def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> Iterator[Callable[[int], None]]:
+    """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left."""
+    with status_bar(title, quiet) as status:
+        started, start = time.monotonic(), done
 
         def show(now_done: int) -> None:
-            nonlocal started, start, logged
+            nonlocal started, start
             now = time.monotonic()
             if start == done < now_done < total:  # the rate leaves out the time before the first sample
-                started, start, logged = now, now_done, now - LOG_SECONDS + 2
-            if now_done == start or logged == math.inf:
+                started, start = now, now_done
+            if now_done == start:
                 return
             rate = (now_done - start) / max(now - started, 1e-6)
             left = timedelta(seconds=round((total - now_done) / rate))
             text = f"{now_done:,}/{total:,}, {rate:,.{(rate < 100) + (rate < 1)}f} samples/s, {left} left"
-            bar.update(task, completed=now_done, description=text)
-            if not (live or quiet) and (now - logged >= LOG_SECONDS or now_done == total):
-                warn(f"{title} {text}")
-                logged = math.inf if now_done == total else now
+            status(now_done / total, text)
 
         yield show

@@ -1,81 +1,141 @@
 """Shards as a torch dataset of crops, with every label moved into the crop's frame."""
 
 import os
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import torch
 
+from grevy.dataset.format import FLOW_SIZE
 from grevy.dataset.reader import Sample, open_dataset
+from grevy.errors import GrevyError
+from grevy.geometry.camera import project
 from grevy.geometry.crop import Crop, noisy_margins, square_round
 from grevy.geometry.rotation import rotation_matrix
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import find_convention
+from grevy.model.atlas import atlas, mirrored_texels
+from grevy.model.keypoints import Convention, find_convention
 
-KEYS = ("image", "silhouette", "box", "K", "keypoints", "betas", "offsets", "pose", "translation")
+KEYS = ("image", "silhouette", "box", "K", "keypoints", "keypoints_3d", "betas", "offsets", "pose", "translation")
 TEXTURE_KEYS = ("texture", "uv_flow", "uv_visible")
 OTHER_SIDE = np.array([1, -1, 1], np.float32)
 
 
+@dataclass(frozen=True)
+class Framing:
+    """How crops are drawn round boxes. `CropDataset` describes the fields."""
+
+    margin: float
+    noise: bool = True
+    roll: float = 0
+    mirror: bool = False
+
+    def crop(self, box: np.ndarray, size: int, rng: np.random.Generator, K: np.ndarray | None = None) -> Crop:
+        """A random crop round `box`."""
+        centre, side = square_round(box, noisy_margins(rng, self.margin) if self.noise else self.margin)
+        roll, mirrored = rng.normal(0, self.roll), self.mirror and rng.random() < 0.5
+        return Crop.of(centre, max(side, 1), size, K, roll, mirrored)
+
+
 class CropDataset(torch.utils.data.Dataset):
-    """Square crops round noisy boxes."""
+    """The subjects of the dataset at `path`, in square crops of `size` pixels. docs/training.md lists an item's keys.
+
+    Each side of a box moves out by `margin` times its width or height or, with `noise`, by anything from none to twice
+    that. A crop is turned by a normal angle with a standard deviation of `roll` radians, and with `mirror` every other
+    one, on average, is mirrored. All that is drawn afresh from torch's generator whenever an item is read.
+
+    Keypoints follow the `convention`, such as "ap10k", or the dataset's own. Without `textures`, reading is faster.
+    """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         split: Literal["train", "val"] | None = None,
+        *,
         size: int = 256,
         margin: float = 0.1,
+        noise: bool = True,
         roll: float = 0,
         mirror: bool = False,
         textures: bool = True,
+        convention: str | Convention | None = None,
     ) -> None:
-        self.samples = open_dataset(path, split=split, keys=KEYS + TEXTURE_KEYS * textures)
-        self.size, self.margin, self.roll, self.mirror = size, margin, roll, mirror and not textures
+        for name, value, low, high in (("size", size, 8, 4096), ("margin", margin, 0, 2), ("roll", roll, 0, 10)):
+            if not low <= value <= high or (name == "size" and value != int(value)):
+                raise GrevyError(f"A CropDataset's {name} cannot be {value}. Give a number from {low} to {high}.")
+        keys = KEYS + TEXTURE_KEYS * bool(textures)
+        self.samples = open_dataset(path, split=split, keys=keys, convention=convention)
+        self.size, self.framing = int(size), Framing(margin, noise, roll, mirror)
+
+    @property
+    def model(self) -> AnimalModel:
+        """The model that the 3D labels refer to."""
+        return self.samples.model
+
+    @property
+    def convention(self) -> Convention:
+        """The names, skeleton and mirror partners of the keypoints."""
+        return self.samples.convention
 
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, i: int) -> dict[str, Any]:
-        return self.item(i, np.random.default_rng(int(torch.randint(2**62, ()))))
+    def __getitem__(self, i: int) -> dict[str, torch.Tensor]:
+        # A loader seeds torch's generator anew for each worker and epoch.
+        item = self.item(i, np.random.default_rng(int(torch.randint(2**62, (), device="cpu"))), self.size)
+        return {name: torch.as_tensor(value, device="cpu") for name, value in item.items()}
 
-    def item(self, i: int, rng: np.random.Generator) -> dict[str, Any]:
-        """Sample `i`, with its noise from `rng`."""
+    def item(self, i: int, rng: np.random.Generator, size: int) -> dict[str, Any]:
+        """Sample `i` in NumPy, at `size` pixels and with its noise from `rng`."""
         sample = self.samples[i]
-        centre, side = square_round(sample["box"], noisy_margins(rng, self.margin))
-        roll, mirrored = rng.normal(0, self.roll), self.mirror and rng.random() < 0.5
-        return crop_sample(self.samples.model, sample, Crop.of(centre, side, self.size, sample["K"], roll, mirrored))
+        crop = self.framing.crop(sample["box"], size, rng, sample["K"])
+        return crop_sample(self.model, sample, crop, self.convention)
 
 
-def crop_sample(model: AnimalModel, sample: Sample, crop: Crop) -> dict[str, Any]:
-    """A sample as the crop's camera sees it."""
+def crop_sample(model: AnimalModel, sample: Sample, crop: Crop, convention: str | Convention) -> dict[str, Any]:
+    """A sample as the crop's camera sees it. A mirror shows another animal, whose left is this one's right."""
     deformation = np.tensordot(sample["betas"], model.shape_dirs, 1) + sample["offsets"]
     root = model.joints[0] + model.joint_regressor[0] @ deformation
     place = crop.turn @ (root + sample["translation"])
     turns = rotation_matrix(sample["pose"])
     root_turn = crop.turn @ turns[0]
-    convention = find_convention(model.keypoints)
-    keypoints = crop.pixels(sample["keypoints"][:, :2])
+    keypoints = np.column_stack([crop.pixels(sample["keypoints"][:, :2]), sample["keypoints"][:, 2]])
+    keypoints[:, 2] *= (np.abs(keypoints[:, :2] - (crop.size - 1) / 2) <= crop.size / 2).all(axis=1)
+    points = (sample["keypoints_3d"] @ crop.turn.T).astype(np.float32)
     if crop.mirrored:
         deformation, root = deformation[model.mirror] * OTHER_SIDE, root * OTHER_SIDE
         turns, root_turn = OTHER_SIDE[:, None] * turns[model.joint_mirror] * OTHER_SIDE, root_turn * OTHER_SIDE
-        keypoints = keypoints[list(convention.flip)]
+        flip = list(find_convention(convention).flip)
+        keypoints, points = keypoints[flip], points[flip]
     turns[0] = root_turn
-    landmarks = np.zeros((len(model.landmark_names), 3), np.float32)
-    rows = [model.landmark_names.index(name) for name in convention.landmarks]
-    landmarks[rows, :2], landmarks[rows, 2] = keypoints, 1
-    item = {
-        "image": crop.cut(sample["image"]).transpose(2, 0, 1),
-        "mask": crop.cut(sample["silhouette"].view(np.uint8) * np.uint8(255), (0,)),
-        "landmarks": landmarks,
-        "has_mask": True,
-        "has_3d": True,
+    item = cut_out(crop, sample["image"], sample["silhouette"].view(np.uint8) * np.uint8(255)) | {
+        "K": crop.K.astype(np.float32),
+        "keypoints": keypoints,
+        "keypoints_3d": points,
         "deformation": deformation,
         "turns": turns,
         "translation": (place - root).astype(np.float32),
         "focal": np.float32(2 * crop.K[0, 0] / crop.size),
     }
-    if "uv_flow" in sample:
-        item["texture"], item["uv_visible"] = sample["texture"].transpose(2, 0, 1), sample["uv_visible"]
-        item["uv_flow"] = (crop.pixels(sample["uv_flow"]) + 0.5) * np.float32(2 / crop.size) - 1
-    return item
+    return item | (_texels(model, sample, crop) if "uv_flow" in sample else {})
+
+
+def cut_out(crop: Crop, image: np.ndarray, mask: np.ndarray) -> dict[str, Any]:
+    """The crops of a uint8 `image` and `mask`, as an item has them."""
+    return {"image": np.ascontiguousarray(crop.cut(image).transpose(2, 0, 1)), "mask": crop.cut(mask, (0,))}
+
+
+def _texels(model: AnimalModel, sample: Sample, crop: Crop) -> dict[str, np.ndarray]:
+    texture, flow, visible = (sample[name] for name in TEXTURE_KEYS)
+    if crop.mirrored:
+        # No atlas is exactly symmetric, so the flow is projected anew. The nearest texel will do for the rest.
+        partners, texels = mirrored_texels(model, FLOW_SIZE), atlas(model, FLOW_SIZE)
+        texture, visible = texture.reshape(-1, 3).take(partners, axis=0), visible.take(partners) & texels.mask
+        posed = model.posed(model.shaped(sample["betas"], sample["offsets"]), sample["pose"], sample["translation"])
+        flow = np.zeros_like(flow)
+        flow[texels.mask] = project(texels.sample(posed.vertices[model.mirror]), sample["K"])
+    places = (crop.pixels(flow) + 0.5) * np.float32(2 / crop.size) - 1
+    inside = np.abs(places) <= 1
+    visible = visible & inside[..., 0] & inside[..., 1]
+    return {"texture": np.ascontiguousarray(texture.transpose(2, 0, 1)), "uv_flow": places, "uv_visible": visible}

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from grevy.geometry.mesh import barycentric, interpolate
+from grevy.geometry.mesh import barycentric, interpolate, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel
 
@@ -37,3 +37,18 @@ def atlas(model: AnimalModel, size: int) -> Atlas:
     face = face[mask]
     weights = barycentric(texels[model.uv_faces[face]], np.argwhere(mask)[:, ::-1])
     return Atlas(mask, face, model.faces[face], weights.astype(np.float32))
+
+
+@lru_cache(maxsize=2)
+def mirrored_texels(model: AnimalModel, size: int) -> np.ndarray:
+    """(size, size) for each texel, the flat index of the one nearest to its mirror image on the other side of the body.
+    A texel off the mesh goes with the nearest one on it."""
+    from scipy.ndimage import distance_transform_edt  # slow to import, and only mirroring needs them
+    from scipy.spatial import KDTree
+
+    texels = atlas(model, size)
+    # Lifting the texels off the skin keeps the two faces of an ear apart.
+    points = texels.sample(model.template + 0.005 * model.length * vertex_normals(model.template, model.faces))
+    partners = np.zeros((size, size), np.intp)
+    partners[texels.mask] = np.flatnonzero(texels.mask)[KDTree(points).query(points * [1, -1, 1])[1]]
+    return partners[tuple(distance_transform_edt(~texels.mask, return_distances=False, return_indices=True))]

@@ -61,9 +61,7 @@ def save_network(
     save_model(network.body.model, model := io.BytesIO())
     tensors = {_MODEL: torch.frombuffer(model.getbuffer(), dtype=torch.uint8)}
     for prefix, group in ((_WEIGHTS, network.state_dict()), (_EXTRA, extras or {})):
-        # safetensors takes neither channels-last tensors nor ones that share memory.
-        plain = {"device": "cpu", "memory_format": torch.contiguous_format, "copy": True}
-        tensors |= {prefix + name: tensor.detach().to(**plain) for name, tensor in group.items()}
+        tensors |= {prefix + name: tensor.cpu().contiguous() for name, tensor in group.items()}
     header = {"format_version": FORMAT_VERSION, "design": network.design, "notes": notes or {}}
     content = safetensors.torch.save(tensors, {"grevy": msgspec.json.encode(header).decode()})
     publish(user_path(path), content, replace=True)
@@ -108,10 +106,14 @@ def load_network(path: str | os.PathLike[str], device: str | torch.device = "cpu
 
 
 def require_same_model(
-    network: Network, model: AnimalModel, checkpoint_path: str | os.PathLike[str], dataset_path: str | os.PathLike[str]
+    network: Network | Stored,
+    model: AnimalModel,
+    checkpoint_path: str | os.PathLike[str],
+    dataset_path: str | os.PathLike[str],
 ) -> None:
     """Refuse a `network` that was made for another animal model than the dataset's `model`."""
-    own, other = (f"{one.name!r} ({fingerprint(one)[:8]})" for one in (network.body.model, model))
+    models = network.model if isinstance(network, Stored) else network.body.model, model
+    own, other = (f"{one.name!r} ({fingerprint(one)[:8]})" for one in models)
     if own != other:
         raise GrevyError(
             f"The checkpoint {checkpoint_path} is for the model {own}, but {dataset_path} is of the model {other}. "

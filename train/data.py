@@ -1,0 +1,141 @@
+"""From the options to what a run trains and validates on."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from grevy.annotations import Coco, read_coco
+from grevy.dataset.crops import CropDataset, Framing
+from grevy.dataset.reader import open_dataset
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel
+from grevy.model.poses import pose_prior
+from grevy.model.prior_file import prior_fingerprint
+from grevy.model.storage import built_in_model, fingerprint
+from grevy.networks.storage import Stored, require_same_model
+from train.evaluation.cases import Cases, CocoCases, shard_cases
+from train.options import Options
+from train.photos import Photos
+from train.presets import Preset
+from train.sampling import Mixture, Shards, Source, photo_share
+
+
+@dataclass
+class Data:
+    """It is filled in one source at a time."""
+
+    model: AnimalModel
+    rendered: Source | None = None
+    photos: Source | None = None
+    cases: Callable[[int], Cases] | None = None
+    """Gives up to that many animals to validate on."""
+    validated_on: str = ""
+    """What those are drawn from, in words that change if that does."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """Fingerprints, by the option's name."""
+    files: list[Coco] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    """For the user."""
+
+    def mixture(self, seed: int, share: float | None) -> Mixture:
+        """All training samples, with that `share` of photos or the usual one."""
+        if self.rendered is not None and self.photos is not None:
+            return Mixture(seed, self.rendered, self.photos, share or photo_share(len(self.photos), len(self.rendered)))
+        alone = self.rendered or self.photos
+        assert alone is not None
+        return Mixture(seed, alone)
+
+
+def open_data(options: Options, preset: Preset, start: Stored | None, devices: int) -> Data:
+    """Open all that the options name. It must be of the same model as the network to `start` from."""
+    framing = Framing(preset.design.margin, roll=preset.roll, mirror=preset.mirror)
+    data = _shards(options.dataset, preset, options.stream, start) if options.dataset else None
+    if options.stream:
+        data = _stream(options, preset, framing, devices, data)
+        if start:
+            require_same_model(start, data.model, start.path, "--stream")
+    if data is None:
+        assert start is not None
+        data = Data(start.model)
+    model = data.model
+    if options.coco:
+        data.photos = Photos(_read(options, "coco", data), model, preset.design, framing)
+        data.lines.append(f"Photos: {len(data.photos):,} labelled animals from {options.coco}.")
+    if options.val:
+        coco = _read(options, "val", data)
+        data.validated_on = f"{len(CocoCases(coco, model)):,} animals in photos"
+        data.cases = lambda limit: CocoCases(coco, model, limit)
+    if options.keypoint_map:
+        data.sources["keypoint_map"] = _digest(options.keypoint_map.read_bytes())
+    return data
+
+
+def _shards(path: Path, preset: Preset, for_validation: bool, start: Stored | None) -> Data:
+    design, held_out = preset.design, open_dataset(path, split="val")
+    data, manifest = Data(held_out.model), held_out.manifest
+    if start:
+        require_same_model(start, data.model, start.path, path)
+    data.sources["dataset"] = _digest(msgspec.json.encode([manifest.settings, manifest.sources], order="sorted"))
+    if len(held_out):
+        data.cases = lambda limit: shard_cases(path, "val", limit)
+        data.validated_on = f"{len(held_out):,} samples of held-out subjects"
+    if for_validation:
+        return data
+    textures = bool(design.flow_channels)
+    crops = CropDataset(path, "train", margin=design.margin, roll=preset.roll, mirror=preset.mirror, textures=textures)
+    if not len(crops):
+        raise GrevyError(f"{path} has no training samples yet. Run the command that made it again, to finish it.")
+    subjects = len({span.subject for span in crops.samples.spans})
+    data.rendered = Shards(crops)
+    data.lines.append(f"Data: {len(crops):,} samples of {subjects:,} subject{'s' * (subjects > 1)} from {path}.")
+    if (present := len(crops) + len(held_out)) < (meant := manifest.subjects * manifest.per_subject):
+        data.lines.append(f"It is unfinished, with {present:,} of {meant:,} samples. A resume takes in any new ones.")
+    return data
+
+
+def _stream(options: Options, preset: Preset, framing: Framing, devices: int, stored: Data | None) -> Data:
+    # The generator takes a while to import.
+    from generator.backgrounds import find_backgrounds
+    from generator.job import check_names
+    from train.streaming import Fresh, FreshCases, Studio, stream_options
+
+    chosen = stream_options(options.stream_config, preset.design)
+    model = built_in_model(chosen.species)
+    prior = pose_prior(model, chosen.pose_prior)
+    check_names(chosen, prior)
+    data = stored or Data(model)
+    if fingerprint(model) != fingerprint(data.model):
+        raise GrevyError(
+            f"{options.dataset} is of the model {data.model.name!r}, and not of the built-in {model.name!r} that "
+            f"--stream renders. Leave one of them out."
+        )
+    coco_class = model.species[chosen.species].coco_class
+    backgrounds = find_backgrounds(chosen.backgrounds, coco_class, chosen.licences, data.lines.append)
+    studio, settings = Studio(chosen, model, backgrounds), chosen.settings() | {"backgrounds": backgrounds.fingerprint}
+    settings |= {"pose_prior": prior_fingerprint(prior, model)} if chosen.pose_prior else {}
+    data.sources["stream_config"] = _digest(msgspec.json.encode(settings, order="sorted"))
+    data.rendered = Fresh(studio, framing, bool(preset.design.flow_channels), preset.batch_size, devices)
+    data.lines += [f"Data: fresh {chosen.species} samples, {len(data.rendered):,} to an epoch.", backgrounds.summary]
+    if data.cases is None:
+        data.cases, data.validated_on = lambda limit: FreshCases(studio, model, limit), "fresh held-out subjects"
+    return data
+
+
+def _read(options: Options, name: str, data: Data) -> Coco:
+    path = getattr(options, name)
+    coco = read_coco(
+        path, data.model, images=options.images, keypoint_map=options.keypoint_map, categories=options.category
+    )
+    data.sources[name] = _digest(path.read_bytes())
+    data.files.append(coco)
+    data.lines += coco.notes
+    if coco.problems:
+        data.lines.append(f"Parts of {path} cannot be used, and are listed at the end. The first: {coco.problems[0]}")
+    return coco
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,125 @@
+"""One training step, and the watch for numbers that are not finite."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from grevy.networks.network import Network
+from grevy.networks.perceptual import Perceptual
+from train.augmentation import augment
+from train.losses import Batch, Objective, Terms
+from train.machine import Machine
+from train.optimiser import make_optimiser, set_rate
+from train.presets import Preset
+from train.ranks import Ranks
+
+GRADIENT = "gradient"
+"""Stands beside the loss terms in a step's figures: the gradient's norm, before clipping."""
+REVIEW_STEPS = 20
+"""A GPU's figures are fetched only this often, since that waits for it."""
+
+
+class NonFinite(Exception):
+    """The figure `name` was the first that was NaN or infinite, `steps_ago` steps before the last one."""
+
+    def __init__(self, name: str, steps_ago: int) -> None:
+        self.name, self.steps_ago = name, steps_ago
+
+
+class _Graded(nn.Module):
+    """From a batch to its loss terms. DistributedDataParallel must see all of that as one forward pass."""
+
+    def __init__(self, network: Network, objective: Objective, augments: bool, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.network, self.objective, self.augments, self.dtype = network, objective, augments, dtype
+
+    def forward(self, batch: Batch) -> Terms:
+        images = augment(batch["image"], batch["dice"]) if self.augments else batch["image"] / 255
+        with torch.autocast(images.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            return self.objective(self.network(images), batch)
+
+
+class Stepper:
+    """Trains `network`, which it moves to the machine's device."""
+
+    def __init__(
+        self, network: Network, perceptual: Perceptual | None, preset: Preset, machine: Machine, ranks: Ranks
+    ) -> None:
+        self.network, self.preset, self.ranks = network.to(machine.device), preset, ranks
+        self.dtype = machine.dtype
+        self._graded = _Graded(network, Objective(network, perceptual), preset.augment, machine.dtype).train()
+        self._graded.to(machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if machine.compiled:
+            compile_dense_parts(network, perceptual)
+        self._forward: Callable[[Batch], Terms] = self._graded
+        if ranks.count > 1:
+            self._forward = DistributedDataParallel(self._graded, gradient_as_bucket_view=True)
+        self.optimiser = make_optimiser(network, preset)
+        self.scaler = torch.amp.GradScaler(machine.device.type, enabled=machine.dtype == torch.float16)
+        self._halted = torch.zeros((), device=machine.device)
+        self._names: list[str] = []
+        self._figures: list[Tensor] = []
+
+    def step(self, batch: Batch, progress: float) -> None:
+        """Learn from `batch`, at the rate for `progress`. From the first gradient on that is not finite, the weights
+        stay as they are; `review` then tells."""
+        set_rate(self.optimiser, self.preset, progress)
+        terms = self._forward(batch)
+        values = torch.stack(list(terms.values()))
+        self.scaler.scale(values.sum()).backward()
+        self.scaler.unscale_(self.optimiser)
+        norm = self._gradient_norm()
+        if self.preset.clip:
+            nn.utils.clip_grads_with_norm_(self.network.parameters(), self.preset.clip, norm)
+        if self.scaler.is_enabled():  # it skips a step whose gradient overflows, as some must
+            norm = norm.nan_to_num(0, 0)
+        else:
+            self._halted = torch.maximum(self._halted, (~norm.isfinite()).float())
+            self.optimiser.found_inf = self._halted  # type: ignore[attr-defined]  # as the scaler tells a fused one
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        self._names = [*terms, GRADIENT]
+        self._figures.append(torch.cat([values.detach(), norm[None]]))
+
+    @property
+    def review_due(self) -> bool:
+        """Whether it is time for `review`."""
+        return len(self._figures) >= (1 if self.ranks.device.type == "cpu" else REVIEW_STEPS)
+
+    def review(self) -> list[dict[str, float]]:
+        """The figures of each step since the last call, averaged over all processes. Raises `NonFinite`."""
+        rows = self.ranks.mean(torch.stack(self._figures)).tolist() if self._figures else []
+        self._figures.clear()
+        steps = [dict(zip(self._names, row, strict=True)) for row in rows]
+        for number, figures in enumerate(steps, 1):
+            for name, value in figures.items():
+                if not math.isfinite(value):
+                    raise NonFinite(name, len(steps) - number)
+        if self.scaler.get_scale() < 2**-16:  # no scale has helped
+            raise NonFinite(GRADIENT, 0)
+        return steps
+
+    def blame(self, batch: Batch) -> str | None:
+        """The first term whose own gradient on `batch` is not finite, in any process."""
+        culprits = []
+        with torch.compiler.set_stance("force_eager"):  # a compiled graph can be run backwards only once
+            terms, weights = self._graded(batch), list(self.network.parameters())
+            for term in terms.values():
+                gradients = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)
+                culprits.append(any(not one.isfinite().all() for one in gradients if one is not None))
+        return next((name for name, bad in zip(terms, self.ranks.greatest(*culprits), strict=True) if bad), None)
+
+    def _gradient_norm(self) -> Tensor:
+        return nn.utils.get_total_norm([one.grad for one in self.network.parameters() if one.grad is not None])
+
+
+def compile_dense_parts(network: Network, perceptual: Perceptual | None) -> None:
+    """Compile in place, so that the weights keep their names. The renderer's shapes depend on the data, so the losses
+    stay as they are."""
+    for part in (network.encoder, network.flow, perceptual):
+        if part is not None:
+            part.compile(dynamic=False)
