@@ -32,17 +32,19 @@ class Round(NamedTuple):
     starts: int
     steps: int
     level: Level
+    swaps: bool = False
+    """Whether the best start also goes in with left and right limbs exchanged, which an outline hardly tells apart."""
 
 
-ROUGH = Level(0.06, 0.2, 600, 0.12, 0.05, 0.12, 96, 5)
-MIDDLE = Level(0.035, 0.1, 2500, 0.06, 0.035, 0.08, 160, 3)
-FINE = Level(0.015, 0.12, 8000, 0.04, 0, 0.04, 320, 2)
+ROUGH = Level(0.04, 0.2, 2400, 0.12, 0.05, 0.12, 96, 5)
+MIDDLE = Level(0.02, 0.12, 10_000, 0.06, 0.035, 0.08, 160, 3)
+FINE = Level(0.015, 0.12, 32_000, 0.04, 0, 0.04, 320, 2)
 BY_POINTS = (
     Round(12, 4, ROUGH._replace(outline_weight=0)),
     Round(5, 5, MIDDLE._replace(outline_weight=0)),
-    Round(3, 5, MIDDLE),
+    Round(3, 6, MIDDLE),
 )
-BY_OUTLINE = (Round(32, 3, ROUGH), Round(14, 4, ROUGH), Round(7, 5, MIDDLE), Round(3, 5, MIDDLE))
+BY_OUTLINE = (Round(48, 3, ROUGH), Round(24, 4, ROUGH), Round(10, 6, MIDDLE), Round(4, 6, MIDDLE, swaps=True))
 FINE_STEPS = 10
 STRIDES = {"posture": 0.3, "betas": 1.5, "camera": 0.3}
 """About how far a value is trusted to move in a first step."""
@@ -84,9 +86,10 @@ class Fitter:
             rounds, values = BY_POINTS, self._starts.by_points(target, BY_POINTS[0].starts)
         else:
             rounds, values = BY_OUTLINE, self._starts.by_outline(target.outline, BY_OUTLINE[0].starts)
-        for starts, steps, level in (*rounds, Round(1, FINE_STEPS, self.fine)):
+        for starts, steps, level, swaps in (*rounds, Round(1, FINE_STEPS, self.fine)):
             energy = self._energy(self._figure, [target], level)
-            found = self._descend({name: value[:starts] for name, value in values.items()}, energy, steps)
+            values = {name: value[:starts] for name, value in values.items()}
+            found = self._descend(self._starts.with_swaps(values) if swaps else values, energy, steps)
             values = {name: value[found.score.argsort(stable=True)] for name, value in found.values.items()}
         return self._results([evidence], values, energy)[0]
 
@@ -179,7 +182,7 @@ class Fitter:
         curvature = here.system()[1].double()
         left = torch.linalg.inv_ex(curvature + 1e-3 * torch.eye(curvature.shape[1])).inverse.diagonal(dim1=1, dim2=2)
         left, before = (v[:, :size].unflatten(1, (-1, 3)).sum(dim=-1) for v in (left, self.priors.variances[component]))
-        strains = ((self.priors.terms(values)["posture"][0] - self.priors.costs[component]).clamp(min=0) / size).sqrt()
+        strains, shape_strains = self.priors.strains(values)
         fits = []
         for n, evidence in enumerate(evidences):
             (x, y), half = evidence.square
@@ -198,6 +201,7 @@ class Fitter:
                 view=(values["camera"][n, :3].numpy() + math.pi) % math.tau - math.pi,
                 energy=float(here.energy[n]),
                 strain=float(strains[n]),
+                shape_strain=float(shape_strains[n]),
                 support=(1 - left[n] / before[n]).nan_to_num().clamp(0, 1).float().numpy(),
             )
             fits.append(fit.judged(evidence))

@@ -33,7 +33,7 @@ class Outline(NamedTuple):
     """(M,) whether the photo ends there, and not the animal."""
     spacing: float
     photo: np.ndarray
-    """(4,) the places of the photo's left, top, right and bottom."""
+    """(4,) the places of the photo's left, top, right and bottom. A side that does not cut the mask is infinite."""
     inside: np.ndarray
     """(MAP_SIZE, MAP_SIZE) uint8: the mask."""
     memory: np.ndarray
@@ -85,16 +85,16 @@ class Mesh(NamedTuple):
 
 def simplified(model: AnimalModel, cell: float, patch: float) -> Mesh:
     """With a vertex for each `cell` and a patch for each `patch`, in body lengths. Zero keeps every vertex apart."""
-    kept, merged = _clusters(model, cell)
+    kept, merged = clusters(model, cell)
     faces = merged[model.faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     faces, _, edges, face_edges, along = (
         part.numpy() for part in topology_of(torch.from_numpy(faces), len(kept), torch.device("cpu"))
     )
-    return Mesh(kept, faces, edges, face_edges, along, _clusters(model, patch)[1][kept], model.closed)
+    return Mesh(kept, faces, edges, face_edges, along, clusters(model, patch)[1][kept], model.closed)
 
 
-def _clusters(model: AnimalModel, cell: float) -> tuple[np.ndarray, np.ndarray]:
+def clusters(model: AnimalModel, cell: float) -> tuple[np.ndarray, np.ndarray]:
     """The middle vertex of each cluster, and each vertex's cluster. Skin that faces another way or follows another
     joint is in another cluster, so that thin limbs keep their width."""
     if not cell:

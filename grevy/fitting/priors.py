@@ -15,7 +15,7 @@ from pose_priors import PosePrior
 OWN, COMMON, PLAY = 1.5, 0.1, 0.04
 """Real poses stray from a mixture's components. So each covariance becomes `OWN` times itself, plus `COMMON` times
 the whole mixture's, plus independent noise of `PLAY` times each joint's range."""
-SHAPE_PLAY = 0.4
+SHAPE_PLAY = 0.55
 """Independent noise in each beta, beyond the spread of the species' kinds."""
 ANGLES = {ELEVATION: (0.12, 0.15), ROLL: (0.0, 0.05)}
 """The usual angle and its spread. The tails are heavy, since some photos are from above or lie on their side."""
@@ -66,6 +66,12 @@ class Priors:
             "betas": _gaussian(values["betas"] - self.betas, self.shape_stiffness * shape_share),
             "camera": self.camera_term(values["camera"]),
         }
+
+    def strains(self, values: Tensors) -> tuple[Tensor, Tensor]:
+        """(N,) root mean squares of the standard scores of the posture, and of the betas."""
+        terms = self.terms(values)
+        posture = (terms["posture"][0] - self.costs[values["component"]]).clamp(min=0) / self.means.shape[1]
+        return posture.sqrt(), (terms["betas"][0] / max(len(self.betas), 1)).sqrt()
 
     def camera_term(self, cameras: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """That of (N, 7) `cameras`: Student's t in each value that has a usual one."""

@@ -43,4 +43,9 @@ def fit_arrays(fit: Fit) -> dict[str, Any]:
 
 
 def _scores(fit: Fit) -> dict[str, float | None]:
-    return {"iou": fit.iou, "keypoint_error": fit.keypoint_error, "strain": fit.strain}
+    return {
+        "iou": fit.iou,
+        "keypoint_error": fit.keypoint_error,
+        "strain": fit.strain,
+        "shape_strain": fit.shape_strain,
+    }

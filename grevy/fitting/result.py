@@ -1,11 +1,12 @@
 """A fitted animal, how well it agrees with its labels, and whether that is well enough."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from grevy.fitting.evidence import Evidence
+from grevy.fitting.evidence import FEWEST_POINTS, Evidence
 from grevy.geometry.camera import project
 from grevy.metrics import iou, pck, pck_size
 from grevy.model.animal import AnimalModel
@@ -14,7 +15,9 @@ from grevy.prediction.result import Prediction
 LEAST_IOU = 0.8
 LEAST_PCK = 0.75
 """The share of keypoints that must lie within a tenth of the animal's size."""
-MOST_STRAIN = 2.0
+MOST_STRAIN = 1.5
+MOST_ROLL, LOWEST_ELEVATION = math.radians(35), math.radians(-25)
+"""Seen from an odd enough angle, an animal fills almost any blob. So a mask alone does not prove such a view."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class Fit:
     energy: float
     strain: float
     """How unusual the posture is: the root mean square of its standard scores under the loosened prior."""
+    shape_strain: float
+    """The same for the betas."""
     support: np.ndarray
     """(J,) the share of each joint's variance under the prior that the labels remove."""
     residuals: np.ndarray | None = None
@@ -89,8 +94,13 @@ class Fit:
             fit = replace(fit, iou=overlap)
             if overlap < LEAST_IOU:
                 causes.append(f"its IoU with the mask is {overlap:.2f}")
-        if not self.strain < MOST_STRAIN:
-            causes.append("its pose is far from any that the prior knows")
+        for name, strain in (("pose", self.strain), ("shape", self.shape_strain)):
+            if not strain < MOST_STRAIN:
+                causes.append(f"its {name} is very unusual")
+        if len(evidence.labelled) < FEWEST_POINTS and (
+            abs(self.view[2]) > MOST_ROLL or self.view[1] < LOWEST_ELEVATION
+        ):
+            causes.append("it is tilted or seen from below")
         return replace(
             fit, failure=" and ".join(causes) or None if self._bare.sound else "it reaches behind the camera"
         )

@@ -18,6 +18,7 @@ from grevy.fitting.priors import Priors
 POSTURES, AZIMUTHS, SECTORS = 32, 24, 8
 ELEVATIONS = (0.12, 0.7, 1.3)
 """Masks start from the first two only."""
+SWAPPED_PAIRS = 2
 THUMBNAIL = 32
 BEYOND = (0, 0.15, 0.4, 0.8, 1.5)
 """Guesses at how far an animal goes on past the photo's edge, as shares of what is seen of it."""
@@ -65,6 +66,20 @@ class Starts:
         cameras[..., ACROSS:SCALE] = guesses[guess].mean(dim=-2) - cameras[..., SCALE:DEPTH].exp() * boxes.mean(dim=-2)
         unusual = self.priors.camera_term(self.views[: len(boxes)])[0][:, None] + self.priors.costs[self.components] / 4
         return self._best(costs + 0.005 * unusual, cameras, count)
+
+    def with_swaps(self, values: dict[str, Tensor]) -> dict[str, Tensor]:
+        """`values`, and the first of them again with each pair of limbs exchanged, and with all of them."""
+        model, first = self.figure.model, values["posture"][0].view(-1, 3)
+        partners, carries = model.joint_mirror.tolist(), self.figure.rig.carries > 0
+        roots = [j for j, up in enumerate(model.parents) if j < partners[j] and partners[up] == up]
+        roots = sorted(roots, key=lambda j: -int(carries[j].sum()))[:SWAPPED_PAIRS]
+        if not roots:
+            return values
+        limbs = carries[roots] | carries[[partners[j] for j in roots]]
+        limbs = torch.cat([limbs, limbs.any(dim=0, keepdim=True)])
+        more = {name: value[[0] * len(limbs)] for name, value in values.items()}
+        more["posture"] = torch.where(limbs[..., None], first[partners] * torch.tensor([-1, 1, -1]), first).flatten(1)
+        return {name: torch.cat([value, more[name]]) for name, value in values.items()}
 
     def _best(self, costs: Tensor, cameras: Tensor, count: int) -> dict[str, Tensor]:
         """The best of each sector of azimuths, so that no side goes untried, and then the best of all the rest.
