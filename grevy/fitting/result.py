@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from grevy.fitting.evidence import FEWEST_POINTS, Evidence
@@ -15,9 +16,9 @@ from grevy.prediction.result import Prediction
 LEAST_IOU = 0.8
 LEAST_PCK = 0.75
 """The share of keypoints that must lie within a tenth of the animal's size."""
-MOST_STRAIN = 1.5
-MOST_ROLL, LOWEST_ELEVATION = math.radians(35), math.radians(-25)
-"""Seen from an odd enough angle, an animal fills almost any blob. So a mask alone does not prove such a view."""
+MOST_STRAINS = {"pose": 1.5, "shape": 2.3}
+MOST_ROLL, LOWEST_ELEVATION, MOST_SOLIDITY = math.radians(35), math.radians(-25), 0.96
+"""Seen from an odd enough angle, an animal fills almost any blob. So a good overlap alone proves neither."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +95,13 @@ class Fit:
             fit = replace(fit, iou=overlap)
             if overlap < LEAST_IOU:
                 causes.append(f"its IoU with the mask is {overlap:.2f}")
-        for name, strain in (("pose", self.strain), ("shape", self.shape_strain)):
-            if not strain < MOST_STRAIN:
-                causes.append(f"its {name} is very unusual")
-        if len(evidence.labelled) < FEWEST_POINTS and (
-            abs(self.view[2]) > MOST_ROLL or self.view[1] < LOWEST_ELEVATION
-        ):
-            causes.append("it is tilted or seen from below")
+        strains = {"pose": self.strain, "shape": self.shape_strain}
+        causes += [f"its {name} is very unusual" for name, most in MOST_STRAINS.items() if not strains[name] < most]
+        if evidence.mask is not None and len(evidence.labelled) < FEWEST_POINTS:
+            if abs(self.view[2]) > MOST_ROLL or self.view[1] < LOWEST_ELEVATION:
+                causes.append("it is tilted or seen from below")
+            if _solidity(evidence.mask) > MOST_SOLIDITY:
+                causes.append("its mask shows no limbs")
         return replace(
             fit, failure=" and ".join(causes) or None if self._bare.sound else "it reaches behind the camera"
         )
@@ -108,3 +109,9 @@ class Fit:
     @cached_property
     def _bare(self) -> Prediction:
         return self.prediction(size=(1, 1))
+
+
+def _solidity(mask: np.ndarray) -> float:
+    """The share of its convex hull that a mask's outlines enclose."""
+    loops = cv2.findContours((mask != 0).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return (sum(map(cv2.contourArea, loops)) + 1) / (cv2.contourArea(cv2.convexHull(np.concatenate(loops))) + 1)
