@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from grevy import __version__
+from grevy.allocator import keep_freed_memory
 from grevy.errors import GrevyError
 
 COMMANDS = {
@@ -56,6 +57,8 @@ def _unshadow() -> None:
 
 def _run(name: str, prog: str, args: list[str]) -> None:
     _unshadow()
+    if name in ("train", "predict", "evaluate", "fit", "capture"):
+        keep_freed_memory()
     try:
         getattr(importlib.import_module(COMMANDS[name][0]), name.replace("-", "_"))(prog, args)
     except (GrevyError, OSError) as error:

@@ -139,7 +139,8 @@ def errors_of(texture, model):
 def test_projection_recovers_both_sides_without_background(truth):
     model, view = truth.model, View(truth.photo, truth.vertices, K)
     texture = texture_from_views(model, [view], 256)
-    errors, (own, other) = errors_of(texture, model), look(model, view, 256)[1]
+    errors = errors_of(texture, model)
+    own, other = (np.bincount(layer.texels, layer.trust, len(errors)) for layer in look(model, view, 256))
     assert (own == 1).mean() > 0.15 and errors[own == 1].mean() < 6
     assert ((own == 0) & (other == 1)).mean() > 0.15 and errors[(own == 0) & (other == 1)].mean() < 6
     assert errors[own + other == 0].mean() < 25  # the coat's mean colour would score 70
@@ -366,8 +367,8 @@ def test_refine_is_a_flag_that_its_options_imply():
     def refinement(*args):
         return parse("predict", ["--checkpoint", "run", "--out", "out", *args]).refinement
 
-    assert refinement("a.png") is None and refinement("--refine", "a.png") == Refinement("features", "constant", 120)
-    assert refinement("a.png", "--refine-over", "variables", "--refine-steps", "5") == Refinement("variables", steps=5)
+    assert refinement("a.png") is None and refinement("--refine", "a.png") == Refinement("variables", "mean", 60)
+    assert refinement("a.png", "--refine-over", "features", "--refine-steps", "5") == Refinement("features", steps=5)
 
 
 def test_the_command_runs_from_a_checkpoint(run, checkpoint, photos, tmp_path):

@@ -22,9 +22,9 @@ def check_texture_size(size: int) -> None:
 class Refinement:
     """How to optimise each answer until its render looks like the photo."""
 
-    over: Literal["features", "variables"] = "features"
-    background: Literal["constant", "mean", "image"] = "constant"
-    steps: int = 120
+    over: Literal["features", "variables"] = "variables"
+    background: Literal["constant", "mean", "image"] = "mean"
+    steps: int = 60
     weights: str | Path | None = "pretrained"
     """The perceptual network's: "pretrained", a file, or None for random ones."""
 
@@ -40,11 +40,11 @@ class RefineOptions:
     refine: tyro.conf.FlagCreatePairsOff[bool] = False
     """Optimise each animal until its render looks like the photo. Each of the next options implies this."""
     refine_over: Literal["features", "variables"] | None = None
-    """features, the default: the network's features. variables: pose, translation and focal length."""
+    """variables, the default: pose, translation and focal length. features: the network's features."""
     refine_background: Literal["constant", "mean", "image"] | None = None
-    """What lies behind the render. constant, the default: one colour. mean: the photo's mean. image: the photo."""
+    """What lies behind the render. mean, the default: the photo's mean. constant: one colour. image: the photo."""
     refine_steps: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
-    """Steps of gradient descent. Without it, 120."""
+    """Steps of gradient descent. Without it, 60."""
     refine_weights: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """A local file with the perceptual network's weights, in place of the download."""
 
