@@ -32,6 +32,9 @@ class _Header(NamedTuple):
     first: int
     """The columns before this one name the frame."""
     width: int
+    """Up to the last coordinate."""
+    whole: int
+    """Up to the last column with a heading, such as a user's remarks."""
     parts: list[str]
     columns: dict[str | None, dict[tuple[int, int], int]]
     """For each individual, the column of each part and coordinate."""
@@ -88,7 +91,7 @@ def _header(rows: Iterator[tuple[int, list[str]]]) -> _Header:
     columns: dict[str | None, dict[tuple[int, int], int]] = {}
     part, individual = "", None
     for column in used:  # a spreadsheet's merged cells leave the repeats blank
-        part = "".join(named["bodyparts"][column : column + 1]) or part
+        part = " ".join("".join(named["bodyparts"][column : column + 1]).split()) or part
         individual = "".join(named.get("individuals", [])[column : column + 1]) or individual
         if individual == UNIQUE:
             continue
@@ -98,7 +101,8 @@ def _header(rows: Iterator[tuple[int, list[str]]]) -> _Header:
     for own in columns.values():
         if lacking := [part for part, k in parts.items() if ((k, 0) in own) != ((k, 1) in own)]:
             raise GrevyError(f"has only one of x and y for {lacking[0]!r}. Add the other, or remove it.")
-    return _Header(used[0], len(coords), list(parts), columns)
+    whole = max(column for row in named.values() for column, cell in enumerate(row) if cell) + 1
+    return _Header(used[0], used[-1] + 1, whole, list(parts), columns)
 
 
 def _annotations(
@@ -107,9 +111,11 @@ def _annotations(
     numbers, empty = _Numbers(), 0
     for line, row in rows:
         frame = "/".join(filter(None, row[: header.first])).replace("\\", "/")
-        if not frame or any(row[header.width :]):
-            cause = "has more cells than the header. Check its separators" if frame else "names no frame. Add its name"
-            coco.problems.append(f"Line {line} {cause}.")
+        if len(row) < header.width or any(row[header.whole :]):
+            coco.problems.append(f"Line {line} has {len(row)} cells, not {header.whole}. Check its separators.")
+            continue
+        if not frame:
+            coco.problems.append(f"Line {line} names no frame. Add its name or number.")
             continue
         for individual, columns in header.columns.items():
             id, points = (
@@ -119,7 +125,7 @@ def _annotations(
             points[:, 2] = np.inf
             try:
                 for place, column in columns.items():
-                    points[place] = numbers.read(row[column] if column < len(row) else "", line)
+                    points[place] = numbers.read(row[column], line)
             except ValueError as error:
                 coco.problems.append(f"Annotation {id!r}: line {line} has {error}. Give a number, or leave it empty.")
                 continue

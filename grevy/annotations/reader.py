@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from grevy.annotations.categories import choose_categories, listing, read_category
 from grevy.annotations.layout import holds, load_json, local_name, photo_folder
@@ -210,6 +211,8 @@ def _single(entries: list[_Entry], coco: Coco) -> list[_Entry]:
 
 
 def _folder(path: Path, images: str | Path | None, file_names: list[str], needed: bool) -> Path:
+    if path.is_dir():
+        return path
     names = [local_name(name) for name in file_names]
     if images is None:
         folder = photo_folder(path.absolute(), names)
@@ -256,7 +259,7 @@ def _annotation(entry: _Entry, photo: Photo, category: Category, labels: bool) -
         if runs is not None:
             box = runs.box()
         elif keypoints is not None:
-            box = box_round(keypoints)
+            box = np.maximum(box_round(keypoints), [-np.inf, -np.inf, 2, 2])  # a lone point is no fault of the box
         else:
             raise GrevyError(f"it has no bbox{', segmentation or keypoints' * labels}.")
     return Annotation(entry.id, photo, category, read_box(box, photo.size), keypoints, runs, entry.individual_id)

@@ -38,7 +38,7 @@ def smalr_lists(coco: Coco, name: str, landmarks: Sequence[str] | None) -> Lists
         except GrevyError as error:
             coco.problems.append(f"Annotation {id!r}: {error}")
             continue
-        images.append({"id": id, "file_name": f"{coco.path.resolve().name}/{id}"})
+        images.append({"id": id, "file_name": id})
         entry = {"id": id, "image_id": id, "category_id": 1, "segmentation": segmentation}
         annotations.append(entry | {"individual_id": _individual(clip.resolve())})
         found.append(points)
