@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from grevy.colour import colour_matrix, to_linear, to_srgb
+from grevy.colour import ENCODE_STEPS, colour_matrix, decode_table, encode_table
 from grevy.geometry.camera import Camera
+from grevy.kernels import kernel
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.subject import Subject
 
@@ -52,7 +52,8 @@ class Animal:
 
     def texture(self, subject: Subject) -> np.ndarray:
         """Its own (S, S, 3) uint8 sRGB texture, from its subject's bank."""
-        return to_srgb(cv2.transform(to_linear(subject.textures[self.texture_id]), self.tint))
+        coat, matrix = subject.textures[self.texture_id], (self.tint * ENCODE_STEPS).astype(np.float32)
+        return _tinted(np.ascontiguousarray(coat).ravel(), decode_table(), matrix, encode_table()).reshape(coat.shape)
 
     def posed(self, model: AnimalModel, subject: Subject) -> Posed:
         """Its vertices and joints in the camera frame."""
@@ -67,3 +68,24 @@ class Scene:
     light: Light
     animals: tuple[Animal, ...]
     background_id: int
+
+
+@kernel()
+def _tinted(srgb: np.ndarray, decode: np.ndarray, matrix: np.ndarray, encode: np.ndarray) -> np.ndarray:
+    """Flat RGB triples through `decode`, `matrix` and `encode`. Short runs let the middle step use vectors."""
+    run, top = 256, np.float32(len(encode) - 1)
+    tinted, linear, steps = np.empty_like(srgb), np.zeros((3, run), np.float32), np.empty((3, run), np.uint16)
+    for start in range(0, len(srgb), 3 * run):
+        source, target = srgb[start : start + 3 * run], tinted[start : start + 3 * run]
+        for i in range(len(source) // 3):
+            for c in range(3):
+                linear[c, i] = decode[source[np.uint64(3 * i + c)]]
+        for c in range(3):
+            red, green, blue = matrix[c, 0], matrix[c, 1], matrix[c, 2]
+            for i in range(run):
+                value = red * linear[0, i] + green * linear[1, i] + blue * linear[2, i] + np.float32(0.5)
+                steps[c, i] = np.int32(min(value if value > 0 else np.float32(0), top))
+        for i in range(len(source) // 3):
+            for c in range(3):
+                target[np.uint64(3 * i + c)] = encode[steps[c, i]]
+    return tinted

@@ -55,7 +55,7 @@ def run_job(options: Options, began: float) -> None:
             report(f"Nothing to do. {_outcome(options, record)}")
             return
 
-        machine = Machine.of(options, ranks, budget, _batch_bytes(preset))
+        machine = Machine.of(options, ranks, budget, preset)
         machine.prepare()
         for line in [*data.lines, _plan(name, record, mixture, machine, ranks)]:
             report(line)
@@ -156,11 +156,6 @@ def _recall_best(root: Path, record: Record, validator: Validator | None, device
         network = stored.fill(Network(stored.model, stored.design)).to(device)
         record.best = validator(network, record.best.step).result
         save_best(root, network, record)
-
-
-def _batch_bytes(preset: Preset) -> int:
-    """Roughly."""
-    return preset.batch_size * (4 * preset.design.size**2 + 100_000 + 800_000 * bool(preset.design.flow_channels))
 
 
 def _plan(name: str, record: Record, mixture: Mixture, machine: Machine, ranks: Ranks) -> str:

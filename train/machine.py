@@ -1,8 +1,6 @@
-"""What suits the machine: threads, loader workers, precision, compilation and the allocator."""
+"""What suits the machine: threads, loader workers, precision and compilation."""
 
-import ctypes
 import os
-import platform
 import shutil
 from dataclasses import dataclass
 from typing import Literal
@@ -15,17 +13,16 @@ from grevy.errors import GrevyError
 from grevy.networks.devices import fast_dtype
 from train.budget import Budget
 from train.options import Options
+from train.presets import Preset
 from train.ranks import Ranks
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-COMPILE_FROM_MINUTES = {"cpu": 45, "cuda": 8}
-"""Shorter runs do not win back the time that compiling takes."""
+COMPILE_FROM_MINUTES = 8
+"""On a GPU, shorter runs do not win back the time that compiling takes. On a CPU it gains only a few per cent."""
 SAMPLES_A_MINUTE = {"cpu": 4_000, "cuda": 60_000}
 """Rough speeds, only to tell long runs from short ones before they start."""
 MOST_READERS = 12
 """Workers that read shards for one GPU. More would only hold more memory."""
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,8 @@ class Machine:
     compiled: bool
 
     @classmethod
-    def of(cls, options: Options, ranks: Ranks, budget: Budget, batch_bytes: int) -> "Machine":
-        """As the options say, and else as suits. `batch_bytes` is the size of one batch."""
+    def of(cls, options: Options, ranks: Ranks, budget: Budget, preset: Preset) -> "Machine":
+        """As the options say, and else as suits."""
         device, kind = ranks.device, ranks.device.type
         if options.precision == "fp16" and kind == "cpu":
             raise GrevyError("--precision fp16 is for GPUs. On a CPU choose auto, fp32 or bf16.")
@@ -48,7 +45,7 @@ class Machine:
         threads, workers = share_cores(cores, kind == "cuda", options.stream)
         if not options.stream and os.path.isdir("/dev/shm"):  # noqa: PTH112
             # Workers hand their batches over there, up to three each, and containers give it only 64 MB.
-            workers = min(workers, shutil.disk_usage("/dev/shm").free // (4 * batch_bytes * ranks.on_host))
+            workers = min(workers, shutil.disk_usage("/dev/shm").free // (4 * _batch_bytes(preset) * ranks.on_host))
         # The number of threads changes how sums are rounded, so --workers must not change it.
         asked = os.environ.get("OMP_NUM_THREADS", "")
         threads = max(int(asked), 1) if asked.isascii() and asked.isdigit() else threads
@@ -67,7 +64,6 @@ class Machine:
         """Set this process up."""
         torch.set_num_threads(self.threads)
         cv2.setNumThreads(1)
-        keep_freed_memory()
         if self.device.type == "cuda":
             torch.backends.cudnn.benchmark = True
 
@@ -82,12 +78,9 @@ def share_cores(cores: int, gpu: bool, rendering: bool) -> tuple[int, int]:
     return cores - workers, workers
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and the next step then faults its pages in one by one."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+def _batch_bytes(preset: Preset) -> int:
+    """Roughly."""
+    return preset.batch_size * (4 * preset.design.size**2 + 100_000 + 800_000 * bool(preset.design.flow_channels))
 
 
 def _compiles(choice: Literal["auto", "on", "off"], device: torch.device, budget: Budget) -> bool:
@@ -96,5 +89,5 @@ def _compiles(choice: Literal["auto", "on", "off"], device: torch.device, budget
         possible &= torch.cuda.get_device_capability(device) >= (8, 0)
     if choice == "on" and not possible:
         raise GrevyError("--compile on needs g++ or the compiler that CXX names, and no GPU older than Ampere.")
-    long = budget.lasts(COMPILE_FROM_MINUTES[device.type], SAMPLES_A_MINUTE[device.type])
+    long = device.type == "cuda" and budget.lasts(COMPILE_FROM_MINUTES, SAMPLES_A_MINUTE["cuda"])
     return choice == "on" or (choice == "auto" and possible and long)

@@ -71,7 +71,7 @@ class Options(CocoOptions):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     """auto: 16 bits where the hardware computes in them."""
     compile: Literal["auto", "on", "off"] = "auto"
-    """torch.compile. auto: if there is a C++ compiler, and the run is long enough to repay it."""
+    """torch.compile. auto: on a GPU, if there is a C++ compiler and the run is long enough to repay it."""
 
 
 def flag(name: str) -> str:
@@ -119,6 +119,7 @@ def chosen_preset(options: Options, name: str, initial: Design | None = None) ->
         backbone=options.backbone or base.backbone,
         size=options.size or base.size,
         flow_channels=base.flow_channels * options.texture,
+        lean=base.lean and options.backbone_weights != "random",  # frozen layers must have learned something
     )
     if initial:
         fixed = {"backbone": "--backbone", "flow_channels": "--no-texture"}

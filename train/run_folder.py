@@ -56,7 +56,8 @@ class Record:
 
     def write(self, root: Path) -> None:
         """Write the copy."""
-        publish(root / RECORD, msgspec.json.format(msgspec.json.encode(self)) + b"\n", replace=True)
+        typed = msgspec.convert(msgspec.to_builtins(self), Record)  # 20 becomes 20.0, as it does on a resume
+        publish(root / RECORD, msgspec.json.format(msgspec.json.encode(typed)) + b"\n", replace=True)
 
     def differences(self, wanted: "Record") -> list[str]:
         """What `wanted` would do differently, beyond its budget."""

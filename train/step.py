@@ -107,7 +107,7 @@ class Stepper:
         """The first term whose own gradient on `batch` is not finite, in any process."""
         culprits = []
         with torch.compiler.set_stance("force_eager"):  # a compiled graph can be run backwards only once
-            terms, weights = self._graded(batch), list(self.network.parameters())
+            terms, weights = self._graded(batch), [one for one in self.network.parameters() if one.requires_grad]
             for term in terms.values():
                 gradients = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)
                 culprits.append(any(not one.isfinite().all() for one in gradients if one is not None))

@@ -16,7 +16,8 @@ from generator.sampling import Stream, stream
 from generator.subjects import make_subject
 from grevy.annotations import Annotation, Category, Photo
 from grevy.dataset.crops import Framing, crop_sample
-from grevy.dataset.format import FLOW_STEPS, held_out_subject, training_subject
+from grevy.dataset.format import held_out_subject, training_subject
+from grevy.dataset.shard import flow_in_pixels
 from grevy.dataset.subjects import small_textures
 from grevy.errors import GrevyError
 from grevy.metrics import Truth
@@ -97,7 +98,7 @@ class Fresh:
         animal, flow = scene.animals[0], labels.pop("uv_flow")
         sample = labels | vars(animal) | {"image": image, "K": scene.camera.K, "offsets": small.offsets}
         if self.textures:
-            sample |= {"texture": animal.texture(small), "uv_flow": cv2.merge(list(flow * np.float32(1 / FLOW_STEPS)))}
+            sample |= {"texture": animal.texture(small), "uv_flow": flow_in_pixels(flow)}
         crop = self.framing.crop(labels["box"], draw.size, draw.rng, scene.camera.K)
         return for_losses(model, crop_sample(model, sample, crop, model.keypoints))
 

@@ -1,24 +1,29 @@
 """Shards as a torch dataset of crops, with every label moved into the crop's frame."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 
 from grevy.dataset.format import FLOW_SIZE
 from grevy.dataset.reader import Sample, open_dataset
 from grevy.errors import GrevyError
 from grevy.geometry.camera import project
-from grevy.geometry.crop import Crop, noisy_margins, square_round
-from grevy.geometry.rotation import rotation_matrix
+from grevy.geometry.crop import OUTSIDE, Crop, noisy_margins, square_round
+from grevy.kernels import kernel
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas, mirrored_texels
 from grevy.model.keypoints import Convention, find_convention
 
-KEYS = ("image", "silhouette", "box", "K", "keypoints", "keypoints_3d", "betas", "offsets", "pose", "translation")
+KEYS = ("silhouette", "box", "K", "keypoints", "keypoints_3d", "betas", "offsets", "pose", "translation")
 TEXTURE_KEYS = ("texture", "uv_flow", "uv_visible")
+REDUCTIONS = {2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
+"""The flags that shrink a JPEG as it is decoded. Beside a flag for colour, they do not make it grey."""
 OTHER_SIDE = np.array([1, -1, 1], np.float32)
 
 
@@ -90,15 +95,22 @@ class CropDataset(torch.utils.data.Dataset):
         """Sample `i` in NumPy, at `size` pixels and with its noise from `rng`."""
         sample = self.samples[i]
         crop = self.framing.crop(sample["box"], size, rng, sample["K"])
+        shard, row = self.samples.locate(i)
+        times = [n for n in REDUCTIONS if n <= crop.shrinkage + 0.5 and math.gcd(*shard.size) % n == 0]
+        jpeg = self.samples.manifest.settings.get("image_format") == "jpeg"
+        reduction = REDUCTIONS[times[-1]] if times and jpeg else 0
+        sample["image"] = cv2.imdecode(shard.value("image", row), cv2.IMREAD_COLOR_RGB | reduction)
         return crop_sample(self.model, sample, crop, self.convention)
 
 
 def crop_sample(model: AnimalModel, sample: Sample, crop: Crop, convention: str | Convention) -> dict[str, Any]:
     """A sample as the crop's camera sees it. A mirror shows another animal, whose left is this one's right."""
-    deformation = np.tensordot(sample["betas"], model.shape_dirs, 1) + sample["offsets"]
+    deformation = (sample["betas"] @ model.shape_dirs.reshape(-1, model.template.size)).reshape(-1, 3) + sample[
+        "offsets"
+    ]
     root = model.joints[0] + model.joint_regressor[0] @ deformation
     place = crop.turn @ (root + sample["translation"])
-    turns = rotation_matrix(sample["pose"])
+    turns = Rotation.from_rotvec(sample["pose"]).as_matrix().astype(np.float32)
     root_turn = crop.turn @ turns[0]
     keypoints = np.column_stack([crop.pixels(sample["keypoints"][:, :2]), sample["keypoints"][:, 2]])
     keypoints[:, 2] *= (np.abs(keypoints[:, :2] - (crop.size - 1) / 2) <= crop.size / 2).all(axis=1)
@@ -122,8 +134,18 @@ def crop_sample(model: AnimalModel, sample: Sample, crop: Crop, convention: str 
 
 
 def cut_out(crop: Crop, image: np.ndarray, mask: np.ndarray) -> dict[str, Any]:
-    """The crops of a uint8 `image` and `mask`, as an item has them."""
-    return {"image": np.ascontiguousarray(crop.cut(image).transpose(2, 0, 1)), "mask": crop.cut(mask, (0,))}
+    """The crops of a uint8 `image` and `mask`, as an item has them. The image may be reduced already."""
+    reduced, both = len(mask) // len(image), cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+    cv2.mixChannels([cv2.resize(mask, image.shape[1::-1], interpolation=cv2.INTER_AREA)], [both], [0, 3])
+    planes = _planes(crop.cut(both, (*OUTSIDE, 0), reduced))  # one warp of four channels costs no more than of three
+    return {"image": planes[:3], "mask": planes[3]}
+
+
+def _planes(image: np.ndarray) -> np.ndarray:
+    """Channels first, several times faster than NumPy does it."""
+    planes = np.empty((image.shape[2], *image.shape[:2]), image.dtype)
+    cv2.split(image, list(planes))
+    return planes
 
 
 def _texels(model: AnimalModel, sample: Sample, crop: Crop) -> dict[str, np.ndarray]:
@@ -135,7 +157,26 @@ def _texels(model: AnimalModel, sample: Sample, crop: Crop) -> dict[str, np.ndar
         posed = model.posed(model.shaped(sample["betas"], sample["offsets"]), sample["pose"], sample["translation"])
         flow = np.zeros_like(flow)
         flow[texels.mask] = project(texels.sample(posed.vertices[model.mirror]), sample["K"])
-    places = (crop.pixels(flow) + 0.5) * np.float32(2 / crop.size) - 1
-    inside = np.abs(places) <= 1
-    visible = visible & inside[..., 0] & inside[..., 1]
-    return {"texture": np.ascontiguousarray(texture.transpose(2, 0, 1)), "uv_flow": places, "uv_visible": visible}
+    scale, shift = 2 / crop.size, 1 / crop.size - 1
+    to_places = np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]]) @ crop.homography
+    places, inside = _placed(flow.reshape(-1, 2), visible.ravel(), to_places)
+    return {
+        "texture": _planes(texture),
+        "uv_flow": places.reshape(flow.shape),
+        "uv_visible": inside.reshape(visible.shape),
+    }
+
+
+@kernel(error_model="numpy")
+def _placed(pixels: np.ndarray, visible: np.ndarray, h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places, by the homography `h`, of those of (N, 2) `pixels` that are `visible` and fall inside the crop, and
+    which those are. The others are at zero."""
+    places, inside = np.zeros_like(pixels), np.zeros_like(visible)
+    for i in range(len(pixels)):
+        if visible[i]:
+            x, y = pixels[i, 0], pixels[i, 1]
+            w = 1 / (h[2, 0] * x + h[2, 1] * y + h[2, 2])
+            u, v = (h[0, 0] * x + h[0, 1] * y + h[0, 2]) * w, (h[1, 0] * x + h[1, 1] * y + h[1, 2]) * w
+            if abs(u) <= 1 and abs(v) <= 1:
+                places[i, 0], places[i, 1], inside[i] = u, v, True
+    return places, inside

@@ -23,7 +23,7 @@ from grevy.dataset.format import (
     subject_path,
 )
 from grevy.dataset.manifest import load_manifest
-from grevy.dataset.shard import Shard
+from grevy.dataset.shard import Shard, open_maps
 from grevy.dataset.subjects import load_subject
 from grevy.errors import GrevyError
 from grevy.files import user_path
@@ -43,7 +43,11 @@ EXTRA_KEYS = ("depth", "parts", "vertices", "joints", "full_texture")
 """Computed only on request."""
 
 OPEN_SHARDS = 128
-OPEN_SUBJECTS = 128
+"""Files that stay open. Some systems allow a process only 256."""
+KEPT_SHARDS = 1024
+"""Those whose small columns stay in memory, about 1 kB a sample. Reading these is most of the cost of opening one."""
+KEPT_SUBJECTS = 512
+"""About 0.5 MB each."""
 
 
 def open_dataset(
@@ -149,7 +153,7 @@ class Dataset(Sequence[Sample]):
                 sample[key] = cv2.imdecode(shard.value(key, row), cv2.IMREAD_COLOR_RGB)
             elif key in ("keypoints", "keypoints_3d") and self._convention:
                 sample[key] = relabelled()[key == "keypoints_3d"]
-            elif key in shard.columns:
+            elif key in IMAGE_FIELDS or key in ANIMAL_FIELDS:
                 sample[key] = shard.value(key, row if key in IMAGE_FIELDS else own)
             elif key in ("depth", "parts"):
                 seen = np.any([shard.value("silhouette", a) for a in rows], axis=0)
@@ -201,8 +205,8 @@ class Dataset(Sequence[Sample]):
     def _claim(self) -> None:
         """Start afresh in a new process: an HDF5 handle must not cross a fork."""
         if self._process != os.getpid():
-            root = self.root
-            self._shard = lru_cache(OPEN_SHARDS)(lambda span: Shard(span.path(root)))
-            self._subject = lru_cache(OPEN_SUBJECTS)(lambda n: load_subject(subject_path(root, n), small=True))
+            root, opener = self.root, lru_cache(OPEN_SHARDS)(open_maps)
+            self._shard = lru_cache(KEPT_SHARDS)(lambda span: Shard(span.path(root), opener))
+            self._subject = lru_cache(KEPT_SUBJECTS)(lambda n: load_subject(subject_path(root, n), small=True))
             self._full_subject = lru_cache(2)(lambda n: load_subject(subject_path(root, n)))
             self._process = os.getpid()

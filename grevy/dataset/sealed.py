@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import h5py
 import numpy as np
 from isal import isal_zlib
@@ -77,9 +78,10 @@ def pack(row: np.ndarray) -> bytes:
 
 def unpack(array: h5py.Dataset, row: int) -> np.ndarray:
     """`array[row]`, of an array that `write_packed` stored, several times faster."""
-    chunk = array.id.read_direct_chunk((row, *(0 for _ in array.shape[1:])))[1]
-    planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(array.dtype.itemsize, -1)
-    return np.stack(list(planes), axis=-1).view(array.dtype).reshape(array.shape[1:])
+    shape, dtype = array.shape[1:], array.dtype
+    chunk = array.id.read_direct_chunk((row, *(0 for _ in shape)))[1]
+    planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(dtype.itemsize, 1, -1)
+    return cv2.merge(list(planes)).view(dtype).reshape(shape)
 
 
 def write_packed(group: h5py.Group, name: str, rows: list[bytes], shape: tuple[int, ...], dtype: str) -> h5py.Dataset:

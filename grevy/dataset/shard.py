@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import cv2
 import h5py
 import numpy as np
 from isal import isal_zlib
@@ -19,8 +21,14 @@ from grevy.scene import Animal, Light, Scene
 
 _TABLES = {"images": IMAGE_FIELDS, "animals": ANIMAL_FIELDS}
 _PACKED = {name for name, field in ANIMAL_FIELDS.items() if field.packed}
+_MAPS = {"image": b"images/image"} | {name: f"animals/{name}".encode() for name in sorted(_PACKED)}
 _LIGHT = [field.name for field in dataclasses.fields(Light)]
 _ANIMAL = [field.name for field in dataclasses.fields(Animal)]
+
+
+def flow_in_pixels(planes: np.ndarray) -> np.ndarray:
+    """(S, S, 2) float32 from uv-flow as it is stored."""
+    return cv2.merge(list(planes)) * np.float32(1 / FLOW_STEPS)
 
 
 class ShardWriter:
@@ -81,20 +89,30 @@ class ShardWriter:
         return group.create_dataset(name, data=np.array(rows, field.dtype), fletcher32=True)
 
 
-class Shard:
-    """An open shard. Its small columns are in memory; images and maps are read row by row."""
+def open_maps(path: Path) -> dict[str, h5py.Dataset]:
+    """A shard's images and maps, by name. The file stays open for as long as any of them is kept."""
+    file = open_file(path).id
+    return {name: h5py.Dataset(h5py.h5d.open(file, place), readonly=True) for name, place in _MAPS.items()}
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.columns: dict[str, Any] = {}
+
+class Shard:
+    """A shard. Its small columns are in memory; images and maps are read row by row.
+
+    Shards that share one cached `opener` hold no more files open than that keeps.
+    """
+
+    def __init__(self, path: Path, opener: Callable[[Path], dict[str, h5py.Dataset]] | None = None) -> None:
+        self.path, self._opener = path, opener or lru_cache(1)(open_maps)
         with reading(path):
-            self._file = open_file(path)
-            self.size: list[int] = self._file.attrs["image_size"].tolist()
+            file = self._opener(path)["image"].file
+            self.size: list[int] = file.attrs["image_size"].tolist()
             """The images' width and height."""
-            for table, fields in _TABLES.items():
-                for name, field in fields.items():
-                    column = self._file[table][name]
-                    self.columns[name] = column if field.packed or field.dtype == "bytes" else column[()]
+            self.columns: dict[str, np.ndarray] = {
+                name: file[f"{table}/{name}"][()]
+                for table, fields in _TABLES.items()
+                for name in fields
+                if name not in _MAPS
+            }
             self._first_animal = [0, *np.cumsum(self.columns["animal_count"]).tolist()]
 
     def __len__(self) -> int:
@@ -106,17 +124,20 @@ class Shard:
 
     def value(self, name: str, row: int) -> Any:
         """One cell, as users get it: masks as bool, uv-flow in pixels, single numbers and words as Python's own."""
-        with reading(self.path):
-            cell = unpack(self.columns[name], row) if name in _PACKED else self.columns[name][row]
-            if name == "image" and isal_zlib.crc32(cell) != self.columns["image_crc32"][row]:
-                raise ValueError(f"image {row} fails its checksum")
-        if name == "uv_flow":
-            return np.stack(list(cell * np.float32(1 / FLOW_STEPS)), axis=-1)
-        if name in _PACKED:
-            return cell.view(np.bool_)
+        if name in _MAPS:
+            return self._map(name, row)
+        cell = self.columns[name][row]
         if isinstance(cell, bytes):
             return cell.decode()
         return cell.copy() if cell.ndim else cell.item()
+
+    def _map(self, name: str, row: int) -> np.ndarray:
+        with reading(self.path):
+            column = self._opener(self.path)[name]
+            cell = unpack(column, row) if name in _PACKED else column[row]
+            if name == "image" and isal_zlib.crc32(cell) != self.columns["image_crc32"][row]:
+                raise ValueError(f"image {row} fails its checksum")
+        return flow_in_pixels(cell) if name == "uv_flow" else cell.view(np.bool_) if name in _PACKED else cell
 
     def animal(self, row: int) -> Animal:
         """One row of the animal table."""

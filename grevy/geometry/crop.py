@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from grevy.geometry.rotation import rotation_matrix
 from grevy.geometry.window import Window
 
 OUTSIDE = (124, 116, 104)
@@ -59,20 +59,25 @@ class Crop:
         K = np.array([[side, 0, centre[0]], [0, side, centre[1]], [0, 0, 1]]) if K is None else K.astype(np.float64)
         x, y, _ = np.linalg.solve(K, [*centre, 1])
         off_axis = math.hypot(x, y)
-        aim = rotation_matrix(np.array([y, -x, 0]) * (math.atan(off_axis) / max(off_axis, 1e-12)))
-        turn = np.diag([-1 if mirrored else 1, 1, 1]) @ rotation_matrix(np.array([0.0, 0, roll])) @ aim
+        aim = cv2.Rodrigues(np.array([y, -x, 0]) * (math.atan(off_axis) / max(off_axis, 1e-12)))[0]
+        turn = np.diag([-1 if mirrored else 1, 1, 1]) @ cv2.Rodrigues(np.array([0.0, 0, roll]))[0] @ aim
         focal, middle = K[0, 0] * size / side * (1 + off_axis**2), (size - 1) / 2
         return cls(K, turn, np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]), size)
 
-    @property
+    @cached_property
     def mirrored(self) -> bool:
         """Whether left and right have changed places."""
         return bool(np.linalg.det(self.turn) < 0)
 
-    @property
+    @cached_property
     def homography(self) -> np.ndarray:
         """(3, 3) from the image's pixels to the crop's."""
         return self.K @ self.turn @ np.linalg.inv(self.source_K)
+
+    @property
+    def shrinkage(self) -> float:
+        """About how many of the image's pixels lie along one of the crop's."""
+        return float(self.source_K[0, 0] / self.K[0, 0])
 
     def pixels(self, pixels: np.ndarray) -> np.ndarray:
         """(..., 2) pixels of the image as pixels of the crop."""
