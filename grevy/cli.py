@@ -20,6 +20,7 @@ COMMANDS = {
     "evaluate": ("train.evaluation.commands", "Score a network on held-out subjects or labelled photos."),
     "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
     "fit": ("grevy.fitting.commands", "Fit pose, shape and camera to keypoints and masks."),
+    "capture": ("capture.commands", "Make subjects, with their shapes and coats, from labelled photos."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")
@@ -68,5 +69,5 @@ def _run(name: str, prog: str, args: list[str]) -> None:
             raise
         sys.exit(f'error: `{prog}` needs {error.name}. In Grevy\'s folder, run: pip install ".[train]"')
     except KeyboardInterrupt:
-        print("Stopped." + " Run the same command again to resume." * (name in ("generate", "train")), file=sys.stderr)
+        print("Stopped." + " Run the same command again to resume." * (name in ("generate", "train", "capture")), file=sys.stderr)
         sys.exit(130)

@@ -27,10 +27,10 @@ def write_png(path: Path, rgb: np.ndarray) -> None:
 
 
 def caption(tile: np.ndarray, lines: list[str]) -> None:
-    """Write `lines` along the bottom of a picture of `TILE` pixels."""
-    top = TILE - 16 * len(lines) - 4
+    """Write `lines` along the bottom of a square picture."""
+    top = len(tile) - 16 * len(lines) - 4
     tile[top:] //= 3
     for i, line in enumerate(lines):
         plain = line.replace("°", " deg").encode("ascii", "replace").decode()  # all that OpenCV's font has
-        scale = min(0.4, (TILE - 10) / cv2.getTextSize(plain, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)[0][0])
+        scale = min(0.4, (len(tile) - 10) / cv2.getTextSize(plain, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)[0][0])
         cv2.putText(tile, plain, (5, top + 14 + 16 * i), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)

@@ -55,7 +55,7 @@ class Folder:
 
         `identity` is a JSON value that tells this animal from all others, in later runs too.
         """
-        animal, base = _hash(json.dumps([stem, identity]).encode()), _safe(stem)
+        animal, base = _hash(json.dumps([stem, identity]).encode()), safe_name(stem)
         fresh = (base if number == 1 else f"{base}-{number}" for number in self._numbers[base.casefold()])
         for name in chain(self._names.get(animal, ()), fresh):
             if name.casefold() not in self._taken and all(self._free(name + end, animal) for end in contents):
@@ -114,7 +114,7 @@ def _records(folder: Path) -> dict[str, list[_Record]]:
     return records
 
 
-def _safe(stem: str) -> str:
+def safe_name(stem: str) -> str:
     """Letters, digits, _ and - only, which every file system and shell takes."""
     name = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", stem)).strip("_-")
     return name.encode()[:NAME_BYTES].decode(errors="ignore") or "animal"

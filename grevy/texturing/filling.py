@@ -7,9 +7,10 @@ from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
-from grevy.geometry.mesh import directed_edges, vertex_normals
+from grevy.geometry.mesh import vertex_normals
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
+from grevy.texturing.surface import laplacian, texel_weights
 
 REACH = 0.07
 """Body lengths over which a pattern is drawn out into an unseen region, while it fades into the smooth colour."""
@@ -40,17 +41,11 @@ def padded(model: AnimalModel, size: int, values: np.ndarray) -> np.ndarray:
 
 def _smooth(model: AnimalModel, size: int, colours: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """(N, 3) from the colours at the vertices that keep near the trusted ones and vary least along the edges."""
-    texels, count = atlas(model, size), len(model.template)
-    rows = np.arange(0, texels.corners.size + 1, 3)
-    spread = sparse.csr_array((texels.weights.ravel(), texels.corners.ravel(), rows), (len(trust), count)).T
-    trust = trust * (count / len(trust))
-    start, end = directed_edges(model.faces).T
-    edges = sparse.coo_array((np.ones(len(start)), (start, end)), (count, count))
-    edges = (edges + edges.T) / 2
+    spread, trust = texel_weights(model, size).T, trust * (len(model.template) / len(trust))
     # A faint pull to the mean colour settles the pieces of a mesh that no photo shows.
     faint, mean = 1e-6, np.average(colours, 0, trust) if trust.any() else UNKNOWN
-    system = sparse.diags_array(edges.sum(axis=1) + spread @ trust + faint) - edges
-    return texels.sample(spsolve(system.tocsc(), spread @ (colours * trust[:, None]) + faint * mean))
+    system = laplacian(model) + sparse.diags_array(spread @ trust + faint)
+    return atlas(model, size).sample(spsolve(system.tocsc(), spread @ (colours * trust[:, None]) + faint * mean))
 
 
 @lru_cache(maxsize=2)
