@@ -83,7 +83,7 @@ def test_keypoints_need_no_photo_and_no_size_and_failures_are_flagged(fit, tmp_p
     file = fit(write(tmp_path, [{"id": 1, "keypoints": flat(points)}, {"id": "odd", "keypoints": flat(shuffled)}]))
     good, bad = file["annotations"]
     assert file["images"] == [{"id": 1, "file_name": "a.png"}] and "segmentation" not in good
-    assert np.abs(np.reshape(good["keypoints"], (-1, 3)) - points)[:, :2].max() < 4
+    assert np.abs(np.reshape(good["keypoints"], (-1, 3)) - points)[:, :2].max() < 0.025 * SIZE
     assert not any("texture" in name for name in good["files"])
     assert (good["failed"], bad["failed"]) == (False, True)
     assert str(np.load(tmp_path / "out/a_odd.parameters.npz")["failure"]) == bad["failure"]

@@ -37,11 +37,11 @@ class Round(NamedTuple):
 
 
 ROUGH = Level(0.04, 0.2, 2400, 0.12, 0.05, 0.12, 96, 5)
-MIDDLE = Level(0.02, 0.12, 10_000, 0.06, 0.035, 0.08, 160, 3)
-FINE = Level(0.015, 0.12, 32_000, 0.04, 0, 0.04, 320, 2)
-BY_POINTS = (
+MIDDLE = Level(0.022, 0.12, 10_000, 0.06, 0.035, 0.08, 160, 3)
+FINE = Level(0.018, 0.12, 32_000, 0.04, 0, 0.04, 320, 2)
+BY_POINTS: tuple[Round, ...] = (
     Round(12, 4, ROUGH._replace(outline_weight=0)),
-    Round(5, 5, MIDDLE._replace(outline_weight=0)),
+    Round(6, 5, MIDDLE),
     Round(3, 6, MIDDLE),
 )
 BY_OUTLINE = (Round(48, 3, ROUGH), Round(24, 4, ROUGH), Round(10, 6, MIDDLE), Round(4, 6, MIDDLE, swaps=True))

@@ -106,12 +106,12 @@ def _pieces(
 def _nearest(points: np.ndarray, x: float, y: float, nx: float, ny: float) -> int:
     # A positive float sorts as its bits do, so the index rides in the low ones, and the loop can use vectors.
     best = np.int64(2**62)
-    x, y, nx, ny, facing = np.float32(x), np.float32(y), np.float32(nx), np.float32(ny), np.float32(FACING**2)
+    u, v, nu, nv, facing = np.float32(x), np.float32(y), np.float32(nx), np.float32(ny), np.float32(FACING**2)
     xs, ys, nxs, nys = points[0], points[1], points[2], points[3]
     for k in range(len(xs)):
-        cost = (xs[k] - x) ** 2 + (ys[k] - y) ** 2 + facing * ((nxs[k] - nx) ** 2 + (nys[k] - ny) ** 2)
+        cost = (xs[k] - u) ** 2 + (ys[k] - v) ** 2 + facing * ((nxs[k] - nu) ** 2 + (nys[k] - nv) ** 2)
         best = min(best, np.int64(np.float32(cost).view(np.int32)) << 32 | k)
-    return best & 0xFFFFFFFF
+    return int(best & 0xFFFFFFFF)
 
 
 @kernel(nogil=True, error_model="numpy")
@@ -147,7 +147,7 @@ def _pull(
                 cx, cy = ((column + 0.5) * 2 / cells - 1) * reach, ((row + 0.5) * 2 / cells - 1) * reach
                 angle = heading * math.tau / headings
                 memory[row, column, heading] = _nearest(points, cx, cy, math.cos(angle), math.sin(angle))
-            point = np.int64(memory[row, column, heading])
+            point = int(memory[row, column, heading])
             nx, ny, slack, length = points[2, point], points[3, point], spacing, pieces[4, piece]
         else:
             point = (pair - count) * stride
