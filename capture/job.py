@@ -62,7 +62,7 @@ def run(command: CaptureCommand) -> None:
                 save_capture(path, index, animals, found, inputs, problems)
                 if (seen := found.trust.mean()) < WELL_SEEN:
                     warn(f"The photos show only {seen:.0%} of {name}'s coat. Add one from the side, if you have it.")
-            for animal, fit in fits.items():
+            for animal, fit in ((animal, fits[animal]) for animal in animals if animal in fits):
                 record.add(animal, fit.prediction(size=animal.photo.size), None, subject=path.name, **fit_keys(fit))
             show(number / len(named), f"{number:,}/{len(named):,}")
     if not command.quiet:

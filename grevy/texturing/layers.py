@@ -8,10 +8,10 @@ import numpy as np
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
 
-CONTRAST = 6
+CONTRAST = 16
 """The power of its sharpness that weighs a layer. The best one nearly takes all, so that stripes do not ghost."""
 
-BORROWED = 0.35
+BORROWED = 0.4
 """What trust in the other side's colours counts for."""
 
 
@@ -41,4 +41,5 @@ def blended(model: AnimalModel, size: int, layers: Sequence[Layer]) -> tuple[np.
     own, other = (sums[..., :3] / np.maximum(sums[..., 3:], 1e-300)).astype(np.float32)
     # The two sides' stripes do not meet, so one gives way to the other over a short distance.
     odds = np.square(np.square(trust * np.array([[1], [BORROWED]], np.float32)))
+    odds[1] *= 1 - trust[0]
     return other + (odds[0] / np.maximum(odds.sum(axis=0), 1e-30))[:, None] * (own - other), trust.max(axis=0)

@@ -25,7 +25,7 @@ EDGE = (0.003, 0.008)
 STEP = 0.02
 """Body lengths in depth between two surfaces that count as different ones."""
 
-MISFIT, MASK_MISFIT = 0.05, 0.008
+MISFIT, MASK_MISFIT = 0.05, 0.012
 """Body lengths by which the mesh's outline, or a mask's, may miss the animal's. So far in, the background's colours are
 suspect."""
 
@@ -104,7 +104,7 @@ class Sight(NamedTuple):
             animal, misfit = crop.cut((view.mask != 0) * np.uint8(255), (0,)) > 127, MASK_MISFIT
             missed = np.count_nonzero(in_photo & (animal != (nearness > 0)))
             doubt = float(np.interp(missed / max(np.count_nonzero(animal & (_inside(animal) < 1.2)), 1), EXACT, (0, 1)))
-        clear = _clear(depth, in_photo & animal, step, doubt * scale)
+        clear = _clear(depth, in_photo & (_inside(animal) > 0.5 + 1.5 * doubt), step, doubt * scale)
         clear *= 1 - doubt * (1 - _unlike_background(picture, animal, in_photo, scale, misfit))
         grazing = doubt * np.array(GRAZING, np.float32) + (1 - doubt) * np.array(EXACT_GRAZING, np.float32)
         cosines = -np.einsum("ij,ij->i", vertex_normals(view.vertices, model.faces), normalised(view.vertices))
