@@ -58,7 +58,7 @@ def along_the_flank(model: AnimalModel, texture: np.ndarray, side: int = 1) -> n
     """Whether the coat is dark, at 400 places from the shoulder to the stifle at mid-barrel height."""
     texels = texel_tree().data
     level = texels[(np.abs(texels[:, 2] - mark(model, "leftBarrel")[2]) < 0.004) & (side * texels[:, 1] > 0.1)]
-    x = np.linspace(mark(model, "frontLeftKnee")[0] - 0.1, mark(model, "backLeftKnee")[0] + 0.1, 400)
+    x = np.linspace(mark(model, "frontLeftKnee")[0] - 0.145, mark(model, "backLeftKnee")[0] + 0.1, 400)
     return colour_at(texture, level[np.abs(level[:, 0] - x[:, None]).argmin(1)]) @ LUMA < 0.25
 
 

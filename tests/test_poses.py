@@ -18,6 +18,7 @@ from grevy.model.animal import AnimalModel, Posed
 from grevy.model.poses import pose_prior
 from grevy.model.storage import built_in_model
 from pose_priors import Footing, PosePrior
+from pose_priors.equid.prior import FITTED_SHARE
 from pose_priors.learning import Activity, Clip, Joints, learn_prior
 
 ACTIVITIES = ("stand", "look_round", "graze", "drink", "lie", "walk", "trot", "canter", "gallop")
@@ -253,10 +254,12 @@ def test_the_collider_agrees_with_the_referee_on_wild_poses(equid, template, pri
     for _ in range(40):
         pose = prior.limited(prior.means[prior.choose(rng)] + rng.normal(0, 0.12, equid.joints.shape))
         vertices = equid.posed(template, pose).vertices
-        agreed.append((collides(patches, vertices), len(judge.crossing_members(equid, vertices)[0]) > 0))
+        found, crossings = collides(patches, vertices), judge.crossing_members(equid, vertices)[0]
+        assert found or set(map(tuple, crossings)) <= {(0, 4), (0, 5)}  # the body and a foreleg
+        agreed.append((found, len(crossings) > 0))
     ours, theirs = np.transpose(agreed)
     assert 5 < theirs.sum() < 35
-    assert (ours != theirs).sum() <= 3  # the two draw the line round a fold of skin differently
+    assert (ours != theirs).sum() <= 5  # the two draw the line round an elbow's fold of skin differently
 
 
 def test_rejection_keeps_the_mix_of_activities(equid, template, prior):
@@ -265,6 +268,16 @@ def test_rejection_keeps_the_mix_of_activities(equid, template, prior):
     expected = [600 * prior.weights[prior.components([name])].sum() for name in ACTIVITIES]
     assert prior.activities == ACTIVITIES
     assert chisquare([drawn.count(name) for name in ACTIVITIES], expected).pvalue > 1e-3
+
+
+def test_real_poses_join_the_authored_ones(equid, template, prior):
+    fitted, patches = np.flatnonzero(prior.fitted), cut_patches(equid)
+    assert prior.weights[fitted].sum() == pytest.approx(FITTED_SHARE) and len(fitted) > 40
+    for k in fitted:
+        vertices = equid.posed(template, prior.keys[k, 0]).vertices
+        heights = vertices[equid.contacts, 2].min(axis=1) - vertices[:, 2].min()
+        assert (heights[list(prior.footings[k].soles)] < 0.02).all(), "the clips are stale: learn them again"
+    assert np.mean([collides(patches, equid.posed(template, prior.keys[k, 1]).vertices) for k in fitted]) < 0.1
 
 
 def test_a_pose_depends_on_its_generator_alone(equid, template):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from blender_scenes.equid import body, rig, shapes, unwrap
+from blender_scenes.equid.corrections import corrected
 from blender_scenes.equid.landmarks import landmarks
 from blender_scenes.equid.regions import face_parts, find_regions
 from blender_scenes.equid.remesh import remesh
@@ -50,9 +51,10 @@ def assemble(half: np.ndarray, half_faces: np.ndarray) -> AnimalModel:
 
     parts = face_parts(regions).tolist()
     points = landmarks(vertices, mirror)
+    template, joints = (_rounded(corrected(sculpted), 16) for sculpted in (vertices, rig.joints()))
     return AnimalModel(
         name="equid",
-        template=vertices,
+        template=template,
         faces=faces,
         mirror=mirror,
         uv=uv[:, 1:],
@@ -60,8 +62,8 @@ def assemble(half: np.ndarray, half_faces: np.ndarray) -> AnimalModel:
         uv_regions=unwrap.REGIONS / unwrap.SIZE,
         joint_names=rig.NAMES,
         parents=rig.PARENTS,
-        joints=rig.joints(),
-        joint_regressor=rig.joint_regressor(vertices, weights),
+        joints=joints,
+        joint_regressor=rig.joint_regressor(template, joints, weights),
         weights=weights,
         shape_names=shapes.NAMES,
         shape_dirs=np.hstack([directions, directions[:, left] * _FLIP]),

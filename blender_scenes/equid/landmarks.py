@@ -3,8 +3,8 @@
 import numpy as np
 
 from blender_scenes.equid import head
-from blender_scenes.equid.regions import HOCK
-from blender_scenes.equid.rig import PLACES, ring_round
+from blender_scenes.equid.regions import CARPUS, HOCK
+from blender_scenes.equid.rig import ring_round
 
 # A name with {} has a left and a right point. These lie on the skin, nearest to the place given.
 _ON_SKIN = {
@@ -13,35 +13,35 @@ _ON_SKIN = {
     "mouth{Side}": head.from_head(head.MOUTH_CORNER),
     "cheek{Side}": head.from_head((0.23, 0.11, 0.19)),
     "chin": head.from_head(head.CHIN),
-    "noseTip": head.from_head((0.55, 0, 0.015)),
-    "upperLip": head.from_head((0.588, 0, 0.08)),
+    "noseTip": head.from_head((0.56, 0, 0.027)),
+    "upperLip": head.from_head((0.588, 0, 0.09)),
     "lowerLip": head.from_head((0.565, 0, 0.145)),
     "throat": (0.845, 0, 1.145),
-    "breast": (0.675, 0, 0.89),
+    "breast": (0.68, 0, 0.90),
     "neck": (0.63, 0.03, 1.395),
-    "nape": (0.82, 0.03, 1.46),
+    "nape": (0.795, 0.03, 1.455),
     "neckEnd": (0.455, 0.03, 1.31),
     "backBase": (0.405, 0.03, 1.295),
     "withers": (0.33, 0.02, 1.30),
-    "backMiddle": (-0.02, 0, 1.25),
+    "backMiddle": (-0.005, 0, 1.25),
     "croup": (-0.58, 0, 1.29),
-    "backEnd": (-0.655, 0, 1.255),
-    "tailStart": (-0.72, 0, 1.21),
+    "backEnd": (-0.685, 0, 1.24),
+    "tailStart": (-0.748, 0, 1.19),
     "bellyBottom": (-0.03, 0, 0.65),
-    "{side}Barrel": (0.02, 0.30, 0.96),
     "{side}Shoulder": (0.46, 0.19, 1.07),
-    "front{Side}Knee": (0.42, 0.22, 0.735),
     "back{Side}Knee": (-0.43, 0.26, 0.80),
-    "{side}Thigh": (-0.515, 0.25, 0.785),
 }
-# These lie inside, where they are seen from every side: the place, and the radius of the part there.
+# These lie inside, where people label them, at the middle of what they see: the place, and the part's radius.
 _INSIDE = {
-    "front{Side}Ankle": (PLACES["LLeg3"], 0.05),
-    "back{Side}Ankle": ((-0.65, 0.124, HOCK), 0.06),
+    "{side}Barrel": ((0.015, 0.205, 0.94), 0.19),
+    "front{Side}Knee": ((0.465, 0.172, 0.71), 0.075),
+    "{side}Thigh": ((-0.545, 0.183, 0.755), 0.11),
+    "front{Side}Ankle": ((0.434, 0.121, CARPUS), 0.05),
+    "back{Side}Ankle": ((-0.642, 0.128, HOCK - 0.015), 0.06),
     "front{Side}Foot": ((0.463, 0.117, 0.025), 0.06),
     "back{Side}Foot": ((-0.609, 0.125, 0.025), 0.06),
-    "front{Side}Coronet": ((0.45, 0.117, 0.075), 0.05),
-    "back{Side}Coronet": ((-0.62, 0.124, 0.068), 0.05),
+    "front{Side}Coronet": ((0.452, 0.117, 0.078), 0.05),
+    "back{Side}Coronet": ((-0.612, 0.126, 0.064), 0.05),
     "neckMiddle": ((0.64, 0, 1.10), 0.2),
     "TailTip": ((-0.843, 0, 0.442), 0.025),
     "{side}Ear": (head.from_ear((-0.003, 0, head.EAR_LENGTH - 0.012)), 0.018),

@@ -52,7 +52,7 @@ PLACES = {
 
 
 def joints() -> np.ndarray:
-    """(J, 3) in the template."""
+    """(J, 3) in the sculpture."""
     return np.array([PLACES.get(name) or np.multiply(PLACES["L" + name[1:]], (1, -1, 1)) for name in NAMES])
 
 
@@ -117,10 +117,10 @@ def ring_round(point: np.ndarray, vertices: np.ndarray, closeness: np.ndarray) -
     return closeness * (basis @ np.linalg.solve(basis.T @ (closeness[:, None] * basis), np.eye(4)[0]))
 
 
-def joint_regressor(vertices: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(J, V) for the whole mesh: each joint is an affine blend of the skin that lies round it."""
+def joint_regressor(vertices: np.ndarray, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(J, V) for the whole mesh: each of the (J, 3) `places` is an affine blend of the skin round it."""
     rows = []
-    for name, joint in zip(NAMES, joints(), strict=True):
+    for name, joint in zip(NAMES, places, strict=True):
         distance = np.linalg.norm(vertices - joint, axis=1)
         limb = next(
             (limb for limb in (FORELEG, _RIGHT_FORELEG, HIND_LEG, _RIGHT_HIND_LEG, TAIL) if name in limb), NAMES

@@ -12,23 +12,23 @@ from grevy.geometry.mesh import directed_edges, normalised, vertex_normals
 from grevy.model.animal import AnimalModel
 
 ANCHORS = {
-    "noseTip": (1.275, 1.034),
+    "noseTip": (1.273, 1.018),
     "chin": (1.133, 0.980),
     "leftEye": (1.042, 1.304),
     "leftEarBase": (0.953, 1.454),
     "throat": (0.849, 1.138),
     "neck": (0.629, 1.396),
-    "breast": (0.680, 0.884),
+    "breast": (0.687, 0.892),
     "withers": (0.328, 1.302),
-    "backMiddle": (-0.022, 1.243),
+    "backMiddle": (-0.011, 1.243),
     "bellyBottom": (-0.031, 0.654),
-    "tailStart": (-0.717, 1.205),
+    "tailStart": (-0.743, 1.184),
     "TailTip": (-0.843, 0.450),
-    "frontLeftKnee": (0.421, 0.733),
-    "frontLeftAnkle": (0.428, 0.400),
+    "frontLeftKnee": (0.466, 0.709),
+    "frontLeftAnkle": (0.434, 0.400),
     "frontLeftFoot": (0.463, 0.025),
     "backLeftKnee": (-0.435, 0.805),
-    "backLeftAnkle": (-0.650, 0.460),
+    "backLeftAnkle": (-0.642, 0.445),
     "backLeftFoot": (-0.609, 0.025),
 }
 """The figure's landmarks seen from the side, as x and z in metres."""

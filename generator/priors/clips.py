@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from generator.collision import Patches, collides, cut_patches
+from generator.collision import collides, cut_patches
 from generator.grounding import Grounder
-from generator.priors.examples import Example, examples
+from generator.priors.examples import Example, examples, kept_share
 from generator.priors.fits import Fits
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.poses import skeleton_of
 from pose_priors import Footing, PosePrior
-from pose_priors.learning import Activity, Clip, mirror_footing
+from pose_priors.learning import Activity, Clip, Joints, mirror_footing
 from pose_priors.prior import KEY_NOISE
 from pose_priors.skeleton import mirrored
 
@@ -39,32 +39,44 @@ class _Member(NamedTuple):
     flipped: bool
 
 
+class _Varier:
+    """Draws poses near an example. A joint varies the more, the less the photo showed of it."""
+
+    def __init__(self, grounder: Grounder) -> None:
+        self.grounder, self.patches = grounder, cut_patches(grounder.model)
+        groups = Joints.of(grounder.prior).groups
+        self.apart = (groups != groups[0])[:, None]
+        """The joints that move independently of the trunk and legs, and so may do as in any posture of the activity."""
+
+    def __call__(self, example: Example, rng: np.random.Generator) -> np.ndarray | None:
+        """None if this draw is not on the ground and clear of itself."""
+        base, model, own = self.grounder.prior, self.grounder.model, example.nearest
+        other, support = base.choose(rng, (base.labels[own],)), example.support[:, None]
+        pose = example.pose + self.apart * (1 - kept_share(support)) * (base.means[other] - base.means[own])
+        noise = np.where(self.apart, base.noise(rng, other), base.noise(rng, own))
+        pose = base.limited(pose + noise * np.sqrt(1 - (1 - KEY_NOISE**2) * support))
+        settled = self.grounder.settle(Posed(model.template, model.joints), pose, example.footing)
+        return settled.pose if settled.sound and not collides(self.patches, settled.vertices) else None
+
+
 def learn_clips(model: AnimalModel, base: PosePrior, fits: Fits) -> Learned:
     """Clips with as many poses as those of `base`, which gives the limits, the labels and all that the fits lack."""
-    rng, grounder, patches = np.random.default_rng(0), Grounder.of(model, base), cut_patches(model)
-    chosen = np.sort(rng.permutation(len(fits.poses))[:MOST_FITS])
+    rng, grounder = np.random.default_rng(0), Grounder.of(model, base)
+    varied, chosen = _Varier(grounder), np.sort(rng.permutation(len(fits.poses))[:MOST_FITS])
     found = examples(grounder, fits.poses[chosen], fits.support[chosen], rng)
-    sound = [one for one in found if any(_varied(grounder, patches, one, rng) is not None for _ in range(6))]
+    sound = [one for one in found if any(varied(one, rng) is not None for _ in range(6))]
     arms = np.linalg.norm(model.template[:, None] - model.joints, axis=-1)
     # The square root keeps the few vertices of a swinging leg from counting for nothing against the trunk's.
     levers = ((grounder.carried * arms) ** 2).mean(axis=0) ** 0.25
     clips, count = defaultdict(list), base.keys.shape[1]
     for activity, footing, members in _clusters(model, sound, levers):
         turns = islice(cycle(rng.permutation(len(members))), _TRIES_PER_KEY * count)
-        drawn = ((_varied(grounder, patches, members[k].example, rng), members[k].flipped) for k in turns)
+        drawn = ((varied(members[k].example, rng), members[k].flipped) for k in turns)
         keys = (mirrored(pose, model.joint_mirror) if flipped else pose for pose, flipped in drawn if pose is not None)
         if len(poses := list(islice(keys, count))) == count:
             clips[activity].append(Clip(np.array(poses), footing, len(members)))
     activities = {label: Activity(sum(clip.duration for clip in own), own) for label, own in clips.items()}
     return Learned(activities, len(found) - round(sum(one.share for one in activities.values())))
-
-
-def _varied(grounder: Grounder, patches: Patches, example: Example, rng: np.random.Generator) -> np.ndarray | None:
-    """A sound pose near the example, if this draw gives one. A joint varies the more, the less the photo showed."""
-    base, model = grounder.prior, grounder.model
-    noise = base.noise(rng, example.nearest) * np.sqrt(1 - (1 - KEY_NOISE**2) * example.support)[:, None]
-    settled = grounder.settle(Posed(model.template, model.joints), base.limited(example.pose + noise), example.footing)
-    return settled.pose if settled.sound and not collides(patches, settled.vertices) else None
 
 
 def _clusters(

@@ -38,7 +38,7 @@ def examples(grounder: Grounder, poses: np.ndarray, support: np.ndarray, rng: np
     variances = (base.factors**2).sum(axis=-1).reshape(base.means.shape) + _FIT_ERROR**2
     volumes = np.log(variances)
     for pose, trust in zip(base.limited(poses), support * (np.arange(poses.shape[1]) > 0), strict=True):
-        kept = smoothstep(0, 0.4, trust)
+        kept = kept_share(trust)
         misfits = ((pose - base.means) ** 2 / variances + volumes).sum(axis=-1) @ kept
         # A draw and not the best one, or every animal of which only the head is seen would get the same legs.
         odds = np.log(base.weights) - misfits / 2 + rng.gumbel(size=len(misfits))
@@ -47,6 +47,11 @@ def examples(grounder: Grounder, poses: np.ndarray, support: np.ndarray, rng: np
         upright, footing = _find_ground(grounder, whole, base.footings[nearest])
         found.append(Example(upright, trust, nearest, _activity(base, footing, odds), footing))
     return found
+
+
+def kept_share(support: np.ndarray) -> np.ndarray:
+    """How much of a joint's fitted turn is believed."""
+    return smoothstep(0, 0.4, support)
 
 
 def _find_ground(grounder: Grounder, pose: np.ndarray, expected: Footing) -> tuple[np.ndarray, Footing]:
@@ -78,6 +83,7 @@ def _find_ground(grounder: Grounder, pose: np.ndarray, expected: Footing) -> tup
 
 
 def _activity(base: PosePrior, footing: Footing, odds: np.ndarray) -> str:
-    """That of the likeliest component with the same footing, so that a label's promise of support holds."""
-    alike = [k for k, known in enumerate(base.footings) if known == footing]
+    """That of the likeliest component with the same parts and no more soles down: a label promises that support."""
+    down = sum(footing.soles)
+    alike = [k for k, known in enumerate(base.footings) if known.parts == footing.parts and sum(known.soles) <= down]
     return base.labels[alike[odds[alike].argmax()]] if alike else OTHER

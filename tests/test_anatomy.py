@@ -1,0 +1,36 @@
+"""The script that measures systematic residuals must find one that was put there."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from generator.posing import sample_pose
+from grevy.geometry.camera import Camera, project
+from grevy.model.keypoints import CONVENTIONS, keypoint_weights
+
+
+@pytest.mark.full
+def test_a_displaced_landmark_is_found_and_held_out_animals_stay_out(model, tmp_path, capsys):
+    anatomy = pytest.importorskip("benchmarks.anatomy")
+    rng, names = np.random.default_rng(0), CONVENTIONS["awa-pose"].names
+    rest, weights = model.shaped(np.zeros(len(model.shape_names))), keypoint_weights(model, "awa-pose")
+    annotations = []
+    for k in range(20):
+        stance = sample_pose(model, rest, rng, "prior", ("stand", "walk"))
+        points = weights @ model.posed(rest, stance.pose, stance.translation).vertices
+        points[names.index("belly_bottom"), 0] += 0.08 if k % 5 else -0.08
+        camera = Camera.looking_at(np.array([0, 0, 0.8]), rng.uniform(0, 2 * np.pi), 0.1, 10, 2000, 640)
+        keypoints = np.column_stack([project(camera.from_world(points), camera.K), np.full(len(names), 2)])
+        annotations.append({"id": k + 1, "image_id": 1, "category_id": 1, "keypoints": keypoints.ravel().tolist()})
+    content = {
+        "images": [{"id": 1, "file_name": "absent.jpg", "width": 640, "height": 640}],
+        "categories": [{"id": 1, "name": "zebra", "keypoints": names}],
+        "annotations": annotations,
+    }
+    (tmp_path / "poses.json").write_text(json.dumps(content))
+    anatomy.main(zebra=(tmp_path / "poses.json",))
+    printed = capsys.readouterr().out
+    assert "16 animals" in printed
+    assert 6 < float(re.search(r"bellyBottom +(\S+)", printed)[1]) < 9
