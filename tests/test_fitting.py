@@ -149,6 +149,12 @@ def test_a_fit_follows_the_photos_scale_and_origin_and_ignores_other_animals(mod
     assert np.allclose(fitter(moved).posture, fitter(evidences[0]).posture, atol=0.03)
 
 
+def test_odd_proportions_do_not_change_the_size(model, fitter):
+    fit = fitter(Evidence(photographed(model, 90, "stand").keypoints() * [1, 1.4, 1]))
+    sizes = [model.shaped(betas).vertices.var(axis=0).sum() ** 0.5 for betas in (fit.betas, fitter.priors.betas)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.1)
+
+
 def test_support_is_low_where_nothing_is_labelled(model, fitter):
     points = photographed(model, 90, "walk").keypoints()
     hind = [name.startswith("back") for name in grevy.model.keypoints.CONVENTIONS["smalst"].names]

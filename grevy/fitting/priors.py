@@ -17,6 +17,9 @@ OWN, COMMON, PLAY = 1.5, 0.1, 0.04
 the whole mixture's, plus independent noise of `PLAY` times each joint's range."""
 SHAPE_PLAY = 0.55
 """Independent noise in each beta, beyond the spread of the species' kinds."""
+SIZE_SPREAD = 0.04
+"""Of the whole animal's size, as a share. Photos do not show it, and left free it shrinks, since the other betas then
+do more."""
 ANGLES = {ELEVATION: (0.12, 0.15), ROLL: (0.0, 0.05)}
 """The usual angle and its spread. The tails are heavy, since some photos are from above or lie on their side."""
 ANGLE_TAILS = 3.0
@@ -39,7 +42,9 @@ class Priors:
         self.weights, self.costs = poses.weights, (costs - costs.min()).float()
 
         betas, covariance = _shapes(model, species)
-        self.betas, self.shape_stiffness = _tensor(betas), _tensor(np.linalg.inv(covariance))
+        centred = model.template - model.template.mean(axis=0)
+        growth = np.tensordot(model.shape_dirs, centred, 2) / np.vdot(centred, centred) / SIZE_SPREAD
+        self.betas, self.shape_stiffness = _tensor(betas), _tensor(np.linalg.inv(covariance) + np.outer(growth, growth))
 
         self.camera, self._spreads = torch.zeros(7), torch.full((7,), torch.inf)
         for index, usual in (ANGLES | {DEPTH: (math.log(USUAL_DEPTH * model.length), DEPTH_SPREAD)}).items():
