@@ -19,10 +19,10 @@ sys.path.remove(str(Path(__file__).resolve().parent))  # or this file would stan
 
 import generator
 from capture.sculpting import Sculptor
+from capture.starting import Starter
 from generator.labels import TEXEL_SLACK
 from grevy import Dataset
 from grevy.fitting.evidence import Evidence
-from grevy.fitting.fitter import Fitter
 from grevy.geometry.camera import project
 from grevy.geometry.mesh import face_areas, interpolate, normalised, vertex_normals
 from grevy.geometry.rasteriser import rasterise
@@ -104,7 +104,7 @@ def first_views(dataset: Dataset, subject: int, count: int) -> list[dict]:
     return [dataset[i] for i in plain[:count]]
 
 
-def measure(dataset: Dataset, number: int, count: int, fitter: Fitter, sculptor: Sculptor) -> dict[str, float]:
+def measure(dataset: Dataset, number: int, count: int, fitter: Starter, sculptor: Sculptor) -> dict[str, float]:
     """Capture one subject, and score it."""
     model, subject, samples = fitter.model, dataset.subject(number), first_views(dataset, number, count)
     photos, masks = [sample["image"] for sample in samples], [sample["silhouette"] > 0 for sample in samples]
@@ -151,7 +151,7 @@ def main(options: Options, folder: Path) -> None:
         quiet=True,
         **same,
     )
-    fitter, sculptor = Fitter(dataset.model, options.species), Sculptor(dataset.model, options.species)
+    fitter, sculptor = Starter(dataset.model, options.species), Sculptor(dataset.model, options.species)
     rows = []
     for number in range(options.subjects):
         rows.append(measure(dataset, number, options.views, fitter, sculptor))

@@ -26,6 +26,8 @@ class CaptureCommand(FitOptions, _Basics):
     """Make a subject, with its own shape and coat, from one or several labelled photos of each individual.
     `generate-dataset --subjects-from` renders them. Run it again to resume."""
 
+    checkpoint: Annotated[Path | None, tyro.conf.arg(metavar="RUN")] = None
+    """A network from `grevy train`. It tells which way an animal faces, which a mask without keypoints may not."""
     texture_size: Annotated[int, tyro.conf.arg(metavar="N")] = 1024
     """Texels along each side of a coat."""
     keep_light: tyro.conf.FlagCreatePairsOff[bool] = False

@@ -15,7 +15,7 @@ import numpy as np
 
 from capture.individual import Capture
 from grevy.annotations.records import Annotation
-from grevy.dataset.captured import INDEX, Index, read_notes
+from grevy.dataset.captured import INDEX, Index, is_subject, read_notes
 from grevy.dataset.format import MODEL
 from grevy.dataset.subjects import load_subject, save_subject
 from grevy.errors import GrevyError
@@ -31,6 +31,8 @@ def check_folder(root: Path, index: Index) -> None:
     check_destination(root, INDEX, "folder of captured subjects")
     if (root / INDEX).exists():
         stored = Index.read(root)
+        if not any(map(is_subject, root.iterdir())):  # as after a run that failed
+            return
         if stored.model_sha256 != index.model_sha256:
             raise GrevyError(
                 f"The subjects in {root} are of another model ({stored.model!r}) than this run's ({index.model!r}). "
@@ -46,11 +48,12 @@ def claim_folder(root: Path, index: Index, model: AnimalModel) -> Iterator[None]
     """Hold `root` for one run, with its index and its model in place."""
     with holding(root):
         check_folder(root, index)
-        publish(root / INDEX, msgspec.json.format(msgspec.json.encode(index)) + b"\n")
+        empty = not any(map(is_subject, root.iterdir()))
+        publish(root / INDEX, msgspec.json.format(msgspec.json.encode(index)) + b"\n", replace=empty)
         for leftover in root.glob(f".*{PARTIAL}"):
             leftover.unlink()
         save_model(model, content := io.BytesIO())
-        publish(root / MODEL, content.getbuffer())
+        publish(root / MODEL, content.getbuffer(), replace=empty)
         yield
 
 
@@ -58,15 +61,20 @@ def digest(animals: Sequence[Annotation], settings: object) -> str:
     """A SHA-256 of all that a subject is made from: labels, photos, and `settings`, which is a JSON value."""
     parts: list[Any] = [settings]
     for animal in animals:
-        try:
-            with animal.photo.path.open("rb") as file:
-                photo = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            photo = None  # reading its pixels reports that
+        photo = file_hash(animal.photo.path)
         mask = hashlib.sha256(np.packbits(animal.mask()).data).hexdigest() if animal.has_mask else None
         convention = animal.category.convention
         parts.append([animal.id, photo, animal.box, animal.keypoints, convention and convention.landmarks, mask])
     return hashlib.sha256(_json(parts).encode()).hexdigest()
+
+
+def file_hash(path: Path) -> str | None:
+    """Its SHA-256, or None if it cannot be read, which is for its reader to report."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def save_capture(

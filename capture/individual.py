@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from capture.sculpting import Sculptor
+from capture.starting import Starter
 from generator.subjects import texture_bank
 from grevy.annotations.records import Annotation, with_photos
 from grevy.dataset.captured import KIND
 from grevy.errors import GrevyError
 from grevy.fitting.evidence import Evidence
-from grevy.fitting.fitter import Fitter
 from grevy.fitting.result import Fit
 from grevy.model.subject import Subject
 from grevy.texturing.projection import View
@@ -49,7 +49,7 @@ class Capture(NamedTuple):
 class Studio:
     """What all individuals are captured with."""
 
-    fitter: Fitter
+    fitter: Starter
     sculptor: Sculptor
     texture_size: int = 1024
     keep_light: bool = False
@@ -57,14 +57,14 @@ class Studio:
     def capture(self, animals: Sequence[Annotation], problems: list[str]) -> Capture | None:
         """Of one individual. Each annotation that has to be left out adds a line to `problems`."""
         model, alone = self.fitter.model, {}
-        for animal, _ in with_photos(animals, problems):
+        for animal, photo in with_photos(animals, problems):
             evidence = Evidence.of(animal)
             try:
                 self.fitter.check(evidence)
             except GrevyError as error:
                 problems.append(f"Annotation {animal.id!r}: {error}")
                 continue
-            if _stands(animal, fit := self.fitter(evidence), problems):
+            if _stands(animal, fit := self.fitter.start(evidence, photo), problems):
                 alone[animal] = fit
         if not (shots := self._sculpted(alone, problems)):
             return None

@@ -5,17 +5,17 @@ from itertools import count
 
 import grevy
 from capture.commands import CaptureCommand
-from capture.folder import check_folder, claim_folder, digest, earlier_fits, save_capture
+from capture.folder import check_folder, claim_folder, digest, earlier_fits, file_hash, save_capture
 from capture.individual import Studio
 from capture.sculpting import Sculptor
 from capture.sheet import check_sheet
+from capture.starting import Starter
 from grevy.annotations.categories import species_named
 from grevy.annotations.records import Annotation, Coco
 from grevy.console import say, status_bar, warn
 from grevy.dataset.captured import FORMAT_VERSION, Index
 from grevy.errors import GrevyError
 from grevy.files import user_path
-from grevy.fitting.fitter import Fitter
 from grevy.fitting.records import fit_info, fit_keys
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
@@ -23,6 +23,7 @@ from grevy.model.prior_file import prior_fingerprint
 from grevy.model.storage import fingerprint
 from grevy.prediction.folder import safe_name
 from grevy.prediction.recording import recording
+from pose_priors import PosePrior
 
 WELL_SEEN = 0.4
 """If the photos show less of a coat than this, the user is told."""
@@ -33,11 +34,12 @@ def run(command: CaptureCommand) -> None:
     model, root = command.load_model(), user_path(command.out)
     source, prior = command.read_labels(command.coco, model, photos=True), pose_prior(model, command.pose_prior)
     species = command.species or _species(source, model)
-    fitter = Fitter(model, species, prior)
+    fitter, weights = _starter(command, model, species, prior)
     index = Index(FORMAT_VERSION, grevy.__version__, model.name, fingerprint(model), species, command.texture_size)
     check_folder(root, index)
     studio = Studio(fitter, Sculptor(model, species, prior), command.texture_size, command.keep_light)
-    settings, named, made, kept = [command.keep_light, prior_fingerprint(prior, model)], individuals(source), 0, 0
+    settings = [command.keep_light, prior_fingerprint(prior, model), weights]
+    named, made, kept = individuals(source), 0, 0
     with (
         claim_folder(root, index, model),
         recording(root, source, "captured", **fit_info(model)) as record,
@@ -102,6 +104,17 @@ def _once_a_photo(animals: Sequence[Annotation], problems: list[str]) -> list[An
                 f"individual_id {both[0].individual!r}. Give each animal its own."
             )
     return [own[0] for own in by_photo.values() if len(own) == 1]
+
+
+def _starter(command: CaptureCommand, model: AnimalModel, species: str, prior: PosePrior) -> tuple[Starter, str | None]:
+    """With the hash of its network's file, if it has one."""
+    if command.checkpoint is None:
+        return Starter(model, species, prior), None
+    from grevy.networks.storage import network_file  # timm takes seconds to import
+    from grevy.prediction.predictor import Predictor
+
+    weights = network_file(command.checkpoint)
+    return Starter(model, species, prior, Predictor(weights, "cpu")), file_hash(weights)
 
 
 def _species(source: Coco, model: AnimalModel) -> str:

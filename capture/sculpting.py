@@ -1,6 +1,7 @@
 """One shape for all photos of an individual, with a pose and a camera for each."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from capture.agreement import Agreement
 from capture.offsets import unfolded, with_offset_modes
+from capture.starting import CAUTION
 from grevy.fitting.cameras import Cameras
 from grevy.fitting.energy import Energy, Level
 from grevy.fitting.engine import NewtonStage, Quadratic, Tensors, descend
@@ -55,6 +57,10 @@ class Sculptor(Fitter):
         values |= {"component": self.priors.likeliest(values["posture"])}
         level = FINE._replace(patch=PATCH, size=512, stride=1)
         energy = self._energy(self._figure, targets, level)
+        if len(fits) == 1:
+            energy = replace(energy, priors=copy(self.priors))
+            energy.priors.shape_stiffness = self.priors.shape_stiffness.clone()
+            energy.priors.shape_stiffness[:own, :own] *= CAUTION
         for number, (steps, blur) in enumerate(TOGETHER if len(fits) > 1 else ALONE):
             if number:
                 energy = replace(energy, level=_suited(level, energy, values))

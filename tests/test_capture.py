@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,12 +24,14 @@ from capture.commands import parse
 from capture.job import individuals
 from capture.job import run as run_capture
 from capture.offsets import arap, offset_modes, unfolded
+from capture.starting import Starter
 from generator.options import make_options
 from generator.subjects import open_captured
 from grevy.annotations import Annotation, Category, Coco, Photo
 from grevy.dataset.captured import Captured, read_notes
 from grevy.dataset.subjects import load_subject, save_subject
 from grevy.errors import GrevyError
+from grevy.fitting.evidence import Evidence
 from grevy.geometry.mesh import face_areas
 from grevy.metrics import aligned_error
 from grevy.model.atlas import atlas
@@ -142,6 +145,22 @@ def test_a_subject_has_the_individuals_shape_and_coat(small, subjects, model):
     mask = atlas(model, 256).mask
     assert np.corrcoef(found.textures[0][mask, 1], true.textures[0][mask, 1])[0, 1] > 0.25
     assert Image.open(subjects / "Zed.jpg").size == (1600, 1200)
+
+
+def test_a_networks_guess_settles_which_way_a_mask_faces(small, model):
+    sample = small[1]
+    mask, points = sample["silhouette"] > 0, sample["keypoints"][:, :2]
+    swapped = points[list(CONVENTIONS["smalst"].flip)]
+    starter, evidence = Starter(model, "zebra"), Evidence(mask=mask)
+
+    def start(pixels):
+        starter.network = lambda photo, box: SimpleNamespace(sound=True, model=model, pixels=lambda: pixels)
+        return starter.start(evidence, sample["image"])
+
+    right, other = (np.abs(start(guess).prediction().pixels() - points).mean() for guess in (points, swapped))
+    assert right < 6 and right < other
+    nonsense = np.random.default_rng(0).uniform(0, 640, points.shape)
+    assert start(nonsense).iou > starter(evidence).iou - 0.03
 
 
 def test_the_fits_are_written_for_learning(subjects):

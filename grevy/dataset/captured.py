@@ -92,11 +92,15 @@ class Captured:
 
 
 def subject_files(root: Path) -> list[Path]:
-    """By name, and at least one. Hidden files, such as macOS leaves on other systems' disks, are no subjects."""
-    paths = [path for path in root.iterdir() if path.suffix.lower() == ".h5" and not path.name.startswith(".")]
-    if not paths:
+    """By name, and at least one."""
+    if not (paths := list(filter(is_subject, root.iterdir()))):
         raise GrevyError(f"{root} has no subjects yet. Run the `grevy capture` that made it again, to finish it.")
     return sorted(paths, key=lambda path: path.name)
+
+
+def is_subject(path: Path) -> bool:
+    """By its name. Hidden files, such as macOS leaves on other systems' disks, are not."""
+    return path.suffix.lower() == ".h5" and not path.name.startswith(".")
 
 
 def read_notes(path: Path) -> dict[str, str]:

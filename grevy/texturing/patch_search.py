@@ -91,9 +91,9 @@ def best_way(
         bound = min(bound, costs[i])
     best, lowest, tried = ways[0].copy(), np.inf, ways[0].copy()
     for _ in range(4):
-        i = costs.argmin()
-        way, cost = ways[i].copy(), costs[i]
-        costs[i] = np.inf
+        chosen = costs.argmin()
+        way, cost = ways[chosen].copy(), costs[chosen]
+        costs[chosen] = np.inf
         for x, y, turn in moves:
             tried[:] = way
             tried[2], tried[5] = way[2] + way[0] * x + way[1] * y, way[5] + way[3] * x + way[4] * y
