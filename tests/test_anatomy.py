@@ -33,4 +33,4 @@ def test_a_displaced_landmark_is_found_and_held_out_animals_stay_out(model, tmp_
     anatomy.main(zebra=(tmp_path / "poses.json",))
     printed = capsys.readouterr().out
     assert "16 animals" in printed
-    assert 6 < float(re.search(r"bellyBottom +(\S+)", printed)[1]) < 9
+    assert 4 < float(re.search(r"bellyBottom +(\S+)", printed)[1]) < 8  # the fits take up some of the 8 cm
