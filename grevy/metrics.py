@@ -98,9 +98,9 @@ def standing(scores: dict[str, float]) -> float:
     return merit(scores) - 1e-6 * scores.get("keypoint_error", 0)
 
 
-def score_line(scores: dict[str, float]) -> str:
-    """The `HEADLINE` scores, for a caption."""
-    return "  ".join(f"{METRICS[name].label} {METRICS[name].text(scores[name])}" for name in HEADLINE if name in scores)
+def score_line(scores: dict[str, float], gap: str = "  ") -> str:
+    """The `HEADLINE` scores, for a caption or a line of news."""
+    return gap.join(f"{METRICS[name].label} {METRICS[name].text(scores[name])}" for name in HEADLINE if name in scores)
 
 
 def pck_size(box: np.ndarray, pck_scale: float) -> float:

@@ -1,6 +1,7 @@
 """The networks' parts: the torch body, the heads, the markers and the fit to them, and the backbones."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import save_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 from scipy.spatial.transform import Rotation
 
 from grevy.errors import GrevyError
@@ -17,11 +19,12 @@ from grevy.geometry.camera import project
 from grevy.geometry.rotation import rodrigues_vector, rotation_matrix
 from grevy.model.body import Body, Variables, blend
 from grevy.model.markers import spread_markers
-from grevy.networks.backbone import load_backbone
+from grevy.networks.backbone import check_backbone, load_backbone
 from grevy.networks.design import Design
 from grevy.networks.flow import sample_texture
 from grevy.networks.heads import FACING, ShapeLayer
 from grevy.networks.network import Network
+from grevy.networks.storage import BEST, load_network
 from train.presets import PRESETS
 
 FLAT = Design("flat", "test_resnet", 64, 0.1, width=16, features=32, flow_channels=16, flow_size=64)
@@ -170,6 +173,45 @@ def test_a_backbone_takes_a_local_file_and_refuses_a_wrong_one(tmp_path):
     ):
         with pytest.raises(GrevyError, match=cause):
             load_backbone(name, tmp_path / f"{file}.safetensors", (-1,))
+
+
+def test_a_weights_file_may_start_with_a_tilde_and_a_pickle_is_not_opened(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    weights = timm.create_model("test_resnet").state_dict()
+    save_file(weights, tmp_path / "own.safetensors")
+    assert torch.equal(load_backbone("test_resnet", "~/own.safetensors", (-1,)).stages.bn1.bias, weights["bn1.bias"])
+    torch.save(weights, tmp_path / "own.pth")
+    with pytest.raises(GrevyError, match=r"own\.pth is not.*safetensors\.torch\.save_file"):
+        load_backbone("test_resnet", tmp_path / "own.pth", (-1,))
+
+
+def test_backbones_of_one_size_or_with_their_channels_last_are_refused():
+    check_backbone("test_efficientnet")
+    for name in ("vit_tiny_patch16_224", "test_mambaout"):
+        with pytest.raises(GrevyError, match=f"{name} does not give plain feature maps"):
+            check_backbone(name)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"size": 10**6},
+        {"size": 0},
+        {"margin": -0.5},
+        {"features": -1},
+        {"flow_size": 0},
+        {"flow_channels": 20},
+        {"size": 1024, "width": 2**14, "features": 2**14},  # 275 GB
+        {"backbone": "hf-hub:timm/resnet18"},
+    ],
+)
+def test_a_checkpoint_whose_design_is_absurd_is_refused_by_name(checkpoint, tmp_path, change):
+    with safe_open(checkpoint / BEST, "pt") as file:
+        header = json.loads(file.metadata()["grevy"])
+    header["design"] |= change
+    save_file(load_file(checkpoint / BEST), tmp_path / "odd.safetensors", {"grevy": json.dumps(header)})
+    with pytest.raises(GrevyError, match=r"odd\.safetensors (is not a readable|do not fit its design)"):
+        load_network(tmp_path / "odd.safetensors")
 
 
 def test_a_lean_backbone_computes_nearly_the_same_and_learns_only_its_later_dense_layers(model):

@@ -195,6 +195,7 @@ def test_changed_settings_are_refused_by_name(finished, small, change, named):
         ("--stream-config", "a.toml"),
         ("--coco-share", 0.5),
         ("--backbone", "no_such_net"),
+        ("--backbone", "test_mambaout"),
         ("--backbone-weights", "none.safetensors"),
         ("--val", "none.json"),
         ("--init", "none.safetensors"),

@@ -12,6 +12,8 @@ import torch
 
 from grevy.console import say
 from grevy.errors import GrevyError
+from grevy.metrics import score_line
+from grevy.networks.backbone import check_backbone
 from grevy.networks.network import Network
 from grevy.networks.perceptual import Perceptual
 from grevy.networks.storage import Stored, read_network
@@ -24,7 +26,7 @@ from train.machine import Machine
 from train.options import Options, chosen_preset, weights_of
 from train.presets import PRESETS, Preset
 from train.ranks import Ranks, joined
-from train.reporting import reporting, scores_in_words
+from train.reporting import reporting
 from train.run_folder import Record, claim_run, open_run, read_best, read_run, restore_optimiser, save_best
 from train.sampling import Mixture, Request
 from train.signals import deferred_signals
@@ -131,6 +133,8 @@ def _stepper(
     options: Options, record: Record, data: Data, start: Stored | None, machine: Machine, ranks: Ranks
 ) -> Stepper:
     design = record.preset.design
+    if options.backbone and not start:
+        check_backbone(options.backbone)
     torch.manual_seed(options.seed)
     if start:
         network = start.fill(Network(data.model, design))
@@ -171,7 +175,7 @@ def _outcome(options: Options, record: Record, signalled: int = 0) -> str:
     done, best, run = record.done, record.best, shlex.quote(str(options.out))
     state = "finished" if record.finished else "stopped" if signalled else "has used up its minutes"
     line = f"{options.out} {state} after {done.steps:,} steps ({done.samples:,} samples, {done.minutes:.1f} min)."
-    line += f" Best, at step {best.step:,}: {scores_in_words(best)}." if best else ""
+    line += f" Best, at step {best.step:,}: {score_line(best.scores, ', ')}." if best else ""
     if not record.finished:
         return f"{line} {'Run the same command again' if signalled else 'Raise --max-minutes'} to go on."
     limit = "--epochs" if done.samples >= record.budget.samples else "--max-minutes"

@@ -12,13 +12,13 @@ from tyro.conf import arg
 from grevy.annotations.options import CocoOptions
 from grevy.errors import GrevyError
 from grevy.files import user_path
-from grevy.networks.design import Design
+from grevy.networks.design import SIZES, Design
 from train.presets import PRESETS, Preset
 
 FINE_TUNING_RATE = 0.1
 """With --init, the learning rate as a share of the preset's."""
 
-_WHOLE = {"size": (64, 1024), "batch_size": (2, 4096), "workers": (0, 256), "seed": (0, 2**63 - 1)}
+_WHOLE = {"size": (SIZES[0], SIZES[-1]), "batch_size": (2, 4096), "workers": (0, 256), "seed": (0, 2**63 - 1)}
 _POSITIVE = {"epochs": 1e9, "max_minutes": 1e9, "learning_rate": math.inf, "coco_share": 0.9}
 
 
@@ -88,8 +88,10 @@ def checked(options: Options) -> Options:
         if (value := getattr(options, name)) is not None and not (0 < value <= most and math.isfinite(value)):
             limit = f", and at most {most:g}" * (most < math.inf)
             raise GrevyError(f"{flag(name)} cannot be {value:g}. Give a number above 0{limit}.")
-    if options.size and options.size % 32:
-        raise GrevyError(f"--size cannot be {options.size}. Give a multiple of 32, such as {options.size // 32 * 32}.")
+    if options.size and (excess := options.size % SIZES.step):
+        raise GrevyError(
+            f"--size cannot be {options.size}. Give a multiple of {SIZES.step}, such as {options.size - excess}."
+        )
     if options.preset not in (None, *PRESETS):
         raise GrevyError(f"--preset cannot be {options.preset!r}. Choose from: {', '.join(PRESETS)}.")
     rendered = options.dataset or options.stream

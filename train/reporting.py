@@ -12,20 +12,14 @@ from statistics import fmean
 from torch.utils.tensorboard import SummaryWriter
 
 from grevy.console import say, status_bar
-from grevy.metrics import METRICS
+from grevy.metrics import score_line
 from train.budget import Budget, Tally
-from train.run_folder import CURVES, Best
+from train.run_folder import CURVES
 from train.step import GRADIENT, REVIEW_STEPS
 from train.validation import Verdict
 
 RATE_STEPS = 50
 """The speed that is shown is that of so many last steps."""
-
-
-def scores_in_words(result: Best) -> str:
-    """The paper's three metrics, as far as the cases have labels for them."""
-    names = [name for name in ("pck05", "pck10", "iou") if name in result.scores]
-    return ", ".join(f"{METRICS[name].label} {METRICS[name].text(result.scores[name])}" for name in names)
 
 
 class Reporter:
@@ -67,7 +61,7 @@ class Reporter:
             self._curves.add_image(f"validation/{name}", picture, tally.steps, dataformats="HWC")
         self._curves.flush()
         when = f"Step {tally.steps:,}, {tally.minutes:.1f} min"
-        say(f"{when}: {scores_in_words(verdict.result)}{' (best)' * best}")
+        say(f"{when}: {score_line(verdict.result.scores, ', ')}{' (best)' * best}")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Pretrained backbones, from timm or from a file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import timm
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grevy.errors import GrevyError
+from grevy.files import user_path
+from grevy.networks.design import SIZES
 
 PRETRAINED = "pretrained"
 
@@ -58,7 +61,7 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
     # timm would also take "hf-hub:" and "local-dir:" names, and a checkpoint must not be able to make us fetch those.
     if ":" in name or not timm.is_model(name):
         raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
-    overlay = None if weights in (None, PRETRAINED) else {"state_dict": _read(Path(str(weights)))}
+    overlay = None if weights in (None, PRETRAINED) else {"state_dict": _read(user_path(str(weights)))}
     try:
         network = timm.create_model(name, features_only=True, out_indices=stages)
     except (RuntimeError, AssertionError, IndexError) as error:
@@ -72,15 +75,35 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
             cause = " ".join(str(error).split())[:200]
             if overlay:
                 raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
+            if not (repository := network.pretrained_cfg.get("hf_hub_id")):
+                raise GrevyError(f"timm has no weights for {name}. Give a local file of them.") from error
             raise GrevyError(
-                f"Cannot download the weights of {name} ({cause}). Fetch model.safetensors of timm/{name} from the "
+                f"Cannot download the weights of {name} ({cause}). Fetch model.safetensors of {repository} from the "
                 f"Hugging Face hub on another machine, and give it as a local weights file."
             ) from error
     return Backbone(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+
+@torch.no_grad()
+def check_backbone(name: str) -> None:
+    """Refuse a backbone unless it takes crops of any size and gives three channels-first maps. Most transformers are
+    made for one size, and some give their channels last."""
+    backbone, size = load_backbone(name, None, (-3, -2, -1)).eval(), SIZES[1]
+    wanted = [(1, c, size / s, size / s) for c, s in zip(backbone.channels, backbone.strides, strict=True)]
+    with suppress(RuntimeError, AssertionError, ValueError):
+        if [tuple(maps.shape) for maps in backbone(torch.zeros(1, 3, size, size))] == wanted:
+            return
+    raise GrevyError(
+        f"The backbone {name} does not give plain feature maps of crops of any size. Choose a convolutional one, such "
+        f"as a ResNet, ConvNeXt or EfficientNet."
+    )
 
 
 def _read(path: Path) -> dict[str, Tensor]:
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
-        raise GrevyError(f"{path} is not a readable .safetensors file of weights: {error}") from error
+        raise GrevyError(
+            f"{path} is not a readable .safetensors file of weights ({error}). Give one as timm publishes them. A .pth "
+            f"or .bin file may hold code, so it is not opened: save its state dict with safetensors.torch.save_file."
+        ) from error

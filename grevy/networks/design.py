@@ -1,29 +1,36 @@
 """What a network is made of. A checkpoint stores this beside the weights."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+SIZES = range(64, 1025, 32)
+"""The sides that crops may have."""
+
+_Count = Annotated[int, Meta(ge=1, le=2**14)]
 
 
 @dataclass(frozen=True)
 class Design:
-    """The sizes and parts of a network."""
+    """The sizes and parts of a network. The limits are checked when a file is read."""
 
     encoder: Literal["flat", "points"]
     """flat: the paper's, which flattens the backbone's last map. points: finds points of the body in the crop."""
     backbone: str
     """A timm model's name."""
-    size: int
+    size: Annotated[int, Meta(ge=SIZES[0], le=SIZES[-1], multiple_of=SIZES.step)]
     """Pixels along each side of a crop, a multiple of 32."""
-    margin: float
+    margin: Annotated[float, Meta(ge=0, le=1)]
     """The share of a box's width or height that a crop adds on each side."""
-    width: int
+    width: _Count
     """Channels of the layers that follow the backbone."""
-    features: int
+    features: _Count
     """Length of the vector that all heads read."""
-    flow_channels: int = 0
+    flow_channels: Annotated[int, Meta(ge=0, le=2**14)] = 0
     """Channels with which each uv-flow decoder starts. With none, there are no decoders."""
-    flow_size: int = 256
+    flow_size: Annotated[int, Meta(ge=8, le=2048)] = 256
     """Texels along each side of the uv-flow that the decoders give."""
-    shape_features: int = 40
+    shape_features: _Count = 40
     lean: bool = False
     """Whether the backbone is trimmed for training on a CPU; see `Backbone.make_lean`."""

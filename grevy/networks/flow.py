@@ -25,7 +25,7 @@ class FlowDecoders(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """(N, size, size, 2) places."""
-        flow = features.new_empty((len(features), self.size, self.size, 2), dtype=torch.float32)
+        flow = features.new_zeros((len(features), self.size, self.size, 2), dtype=torch.float32)
         for decoder, (left, top, right, bottom) in zip(self.decoders, self.windows, strict=True):
             part = decoder(features).float().tanh()
             if part.shape[2:] != (bottom - top, right - left):

@@ -39,14 +39,7 @@ class Stored(NamedTuple):
 
     def fill(self, network: Network) -> Network:
         """Put the weights into `network`, and return that."""
-        try:
-            network.load_state_dict(self.weights)
-        except RuntimeError as error:
-            cause = " ".join(str(error).split())[:300]
-            raise GrevyError(
-                f"The weights in {self.path} do not fit its design ({cause}). Use the versions of Grevy and timm that "
-                f"wrote it."
-            ) from error
+        network.load_state_dict(self.weights)
         return network
 
 
@@ -93,10 +86,25 @@ def read_network(path: str | os.PathLike[str], extras: bool = False) -> Stored:
                 return {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}
 
             model = load_model(place, file.get_tensor(_MODEL).numpy().tobytes())
-            design = msgspec.convert(header["design"], Design)
-            return Stored(place, design, model, group(_WEIGHTS), header["notes"], group(_EXTRA) if extras else {})
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+            design, notes = msgspec.convert(header["design"], Design), dict(header["notes"])
+            stored = Stored(place, design, model, group(_WEIGHTS), notes, group(_EXTRA) if extras else {})
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise GrevyError(f"{place} is not a readable Grevy network ({error}). {_REMEDY}") from error
+    _check_fit(stored)
+    return stored
+
+
+def _check_fit(stored: Stored) -> None:
+    """On a network without memory: a design may ask for far more than its file holds."""
+    try:
+        with torch.device("meta"):
+            Network(stored.model, stored.design).load_state_dict(stored.weights, assign=True)
+    except (GrevyError, RuntimeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise GrevyError(
+            f"The weights in {stored.path} do not fit its design ({cause}). Use the versions of Grevy and timm that "
+            f"wrote it."
+        ) from error
 
 
 def load_network(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Network:
