@@ -377,3 +377,12 @@ def test_the_command_runs_from_a_checkpoint(run, checkpoint, photos, tmp_path):
     assert done.returncode == 1 and "bad.jpg is not a photo" in done.stderr and "Traceback" not in done.stderr
     assert set(contents(tmp_path / "out")) == {"predictions.json", ".grevy-predict", *(f"0{end}" for end in ENDS)}
     assert Image.open(tmp_path / "out" / "0.overlay.jpg").size == (1280, 640)
+
+
+def test_a_full_gpu_is_a_message(checkpoint, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Network, "predict", full)
+    with pytest.raises(GrevyError, match="too little memory for --batch 16"):
+        grevy.Predictor(checkpoint, "cpu")(np.zeros((64, 64, 3), np.uint8))

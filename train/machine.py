@@ -9,6 +9,7 @@ import cv2
 import torch
 from joblib import cpu_count
 
+from grevy.differentiable.screen import triton_runs
 from grevy.errors import GrevyError
 from grevy.networks.devices import fast_dtype
 from train.budget import Budget
@@ -86,8 +87,11 @@ def _batch_bytes(preset: Preset) -> int:
 def _compiles(choice: Literal["auto", "on", "off"], device: torch.device, budget: Budget) -> bool:
     possible = shutil.which(os.environ.get("CXX", "g++")) is not None
     if device.type == "cuda":
-        possible &= torch.cuda.get_device_capability(device) >= (8, 0)
+        possible &= triton_runs() and torch.cuda.get_device_capability(device) >= (8, 0)
     if choice == "on" and not possible:
-        raise GrevyError("--compile on needs g++ or the compiler that CXX names, and no GPU older than Ampere.")
+        raise GrevyError(
+            "--compile on needs g++ or the compiler that CXX names. A GPU also needs Triton and Python's headers, and "
+            "must be no older than Ampere."
+        )
     long = device.type == "cuda" and budget.lasts(COMPILE_FROM_MINUTES, SAMPLES_A_MINUTE["cuda"])
     return choice == "on" or (choice == "auto" and possible and long)

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sysconfig
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +45,7 @@ def screen_points(vertices: Tensor, K: Tensor, border: int = 0) -> Tensor:
 def see(points: Tensor, faces: Tensor, shape: tuple[int, int], cull: bool) -> Seen:
     """Rasterise (F, 3) int32 `faces` at each of the N sets of (3, N, V) `points`."""
     points = points.detach().permute(1, 2, 0)
-    if points.is_cuda and _triton_runs():
+    if points.is_cuda and triton_runs():
         from grevy.differentiable.triton_rasteriser import rasterise_with_triton
 
         with torch.cuda.device(points.device):
@@ -56,9 +58,12 @@ def see(points: Tensor, faces: Tensor, shape: tuple[int, int], cull: bool) -> Se
 
 
 @cache
-def _triton_runs() -> bool:
-    # Torch for Windows comes without Triton, and Triton builds its launcher with the system's C compiler.
-    return bool(find_spec("triton") and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")))
+def triton_runs() -> bool:
+    """Torch for Windows comes without Triton. And Triton builds its launcher with the system's C compiler and Python's
+    headers, which Debian and Ubuntu keep in a package of their own."""
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    header = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h")
+    return bool(find_spec("triton") and compiler and header.is_file())
 
 
 def pick(values: Tensor, index: Tensor) -> Tensor:

@@ -96,9 +96,12 @@ class Predictor:
         if self.mirrored:
             images = images.flip(-1)
             jobs = [job._replace(photo=job.photo[:, ::-1], box=_mirrored_box(job)) for job in jobs]
-        output = self.network.predict(images)
-        if self.refinement is not None:
-            output = self._refined(images, output, jobs, self.refinement)
+        try:
+            output = self.network.predict(images)
+            if self.refinement is not None:
+                output = self._refined(images, output, jobs, self.refinement)
+        except torch.OutOfMemoryError as error:
+            raise GrevyError(f"The GPU has too little memory for --batch {self.batch}. Lower it.") from error
         for job, found in zip(jobs, self._in_photos(output, jobs), strict=True):
             yield job.tag, found.mirrored() if self.mirrored else found
 
