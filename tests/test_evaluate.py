@@ -16,16 +16,18 @@ from PIL import Image
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
+from grevy.annotations import read_coco
 from grevy.errors import GrevyError
 from grevy.model.storage import save_model
 from grevy.networks.storage import load_network
+from grevy.prediction.predictor import Predictor
 from grevy.prediction.result import Prediction
-from grevy.scoring.report import Row
+from grevy.scoring.report import Row, Scores
 from grevy.scoring.stored import ShapeLayer
-from train.evaluation.cases import coco_cases, evenly, noisy_box, shard_cases
+from train.evaluation.cases import CocoCases, evenly, noisy_box, shard_cases
 from train.evaluation.commands import evaluate
 from train.evaluation.extremes import Extremes
-from train.evaluation.scoring import score_network
+from train.evaluation.scoring import scored
 from train.evaluation.shape_space import widest_features
 
 
@@ -151,14 +153,17 @@ def test_a_bad_annotation_is_named_and_the_rest_is_scored(labels, spoilt, tmp_pa
     assert "Left out 1 with neither" in capsys.readouterr().out
 
 
+def score_network(network, cases):
+    return Scores([row for row, _, _ in scored(Predictor(network), cases)])
+
+
 def test_validation_and_the_command_agree_on_a_real_network(small, checkpoint, labels, tmp_path):
     network = load_network(checkpoint).train()
     scores = score_network(network, shard_cases(small.root, limit=3))
     report = evaluated(tmp_path, small.root, "--checkpoint", checkpoint, "--limit", 3)
     assert network.training and scores.means == pytest.approx(means(report))
-    assert score_network(network, coco_cases(labels, small.model, limit=3)).merit == pytest.approx(
-        scores.merit, abs=0.02
-    )
+    photos = CocoCases(read_coco(labels, small.model), small.model, limit=3)
+    assert score_network(network, photos).merit == pytest.approx(scores.merit, abs=0.02)
     shape = np.random.default_rng(0).normal(size=(2, 40)).astype(np.float32)
     expected = network.deform(torch.tensor(shape)).detach()
     np.testing.assert_allclose(ShapeLayer.load(tmp_path / "shape_layer.npz").deform(shape), expected, atol=1e-5)

@@ -32,7 +32,7 @@ class Photos:
     """The labelled animals of a COCO file, in crops for a network of this `design`."""
 
     def __init__(self, coco: Coco, model: AnimalModel, design: Design, framing: Framing) -> None:
-        self.animals = [animal for animal in coco.animals if animal.has_mask or animal.keypoints is not None]
+        self.animals = [animal for animal in coco.animals if animal.labelled]
         if not self.animals:
             raise GrevyError(f"{coco.path} has only boxes. Training needs segmentations or keypoints; add some.")
         self.path, self.model, self.design, self.framing = coco.path, model, design, framing

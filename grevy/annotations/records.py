@@ -74,6 +74,11 @@ class Annotation:
         """Whether it has a segmentation."""
         return self.runs is not None
 
+    @property
+    def labelled(self) -> bool:
+        """Whether it has more than a box: a segmentation, keypoints or both."""
+        return self.has_mask or self.keypoints is not None
+
     def mask(self) -> np.ndarray:
         """(H, W) bool, if it `has_mask`."""
         if self.runs is None:

@@ -16,9 +16,9 @@ from grevy.annotations.masks import read_runs
 from grevy.errors import GrevyError
 from grevy.files import publish, user_path
 from grevy.metrics import Answer
+from grevy.prediction.folder import PREDICTIONS
 from grevy.prediction.writer import FORMAT_VERSION
 
-PREDICTIONS = "predictions.json"
 SHAPE_LAYER = "shape_layer.npz"
 MAX_BYTES = 2**30
 

@@ -9,8 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from grevy.annotations import Annotation, Category, Coco, Photo, read_coco, with_photos
-from grevy.console import warn
+from grevy.annotations import Annotation, Category, Coco, Photo, with_photos
 from grevy.dataset.format import split_of
 from grevy.dataset.reader import Dataset, open_dataset
 from grevy.errors import GrevyError
@@ -92,7 +91,7 @@ class CocoCases:
 
     def __init__(self, coco: Coco, model: AnimalModel, limit: int | None = None) -> None:
         self.coco, self.model = coco, model
-        labelled = [animal for animal in coco.animals if animal.has_mask or animal.keypoints is not None]
+        labelled = [animal for animal in coco.animals if animal.labelled]
         if not labelled:
             raise GrevyError(f"{coco.path} has only boxes. Scoring needs segmentations or keypoints; add some.")
         self._unlabelled = len(coco.animals) - len(labelled)
@@ -131,20 +130,6 @@ def shard_cases(path: str | Path, split: Split = "val", limit: int | None = None
         remedy = "Generate two subjects or more, or score with --split all." if len(dataset) else "Generate some."
         raise GrevyError(f"{path} has no {f'{split} ' * bool(len(dataset))}samples. {remedy}")
     return ShardCases(dataset, positions[evenly(len(positions), limit)])
-
-
-def coco_cases(
-    path: str | Path,
-    model: AnimalModel,
-    images: Path | None = None,
-    keypoint_map: Path | None = None,
-    limit: int | None = None,
-) -> CocoCases:
-    """The labelled animals of a COCO file. Those that cannot be used are named on standard error."""
-    coco = read_coco(path, model, images=images, keypoint_map=keypoint_map)
-    for problem in coco.problems:
-        warn(f"{path}: {problem}")
-    return CocoCases(coco, model, limit)
 
 
 def evenly(count: int, limit: int | None) -> np.ndarray:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from grevy.prediction.folder import PREDICTIONS
 from grevy.prediction.result import Prediction
 from grevy.prediction.writer import writing_predictions
 from grevy.scoring.report import REPORT, Row
-from grevy.scoring.stored import PREDICTIONS, SHAPE_LAYER, ShapeLayer
+from grevy.scoring.stored import SHAPE_LAYER, ShapeLayer
 from grevy.sheet import write_png
 from train.evaluation.cases import Case, Cases
 from train.evaluation.extremes import Extremes

@@ -13,15 +13,7 @@ from grevy.scoring.stored import StoredPredictions
 from train.evaluation.cases import Case, Cases, CocoCases, labels_of, noisy_box
 
 if TYPE_CHECKING:
-    from grevy.networks.network import Network
     from grevy.prediction.predictor import Predictor
-
-
-def score_network(network: "Network", cases: Cases, batch_size: int = 16) -> Scores:
-    """The feed-forward scores of `network`, which stays on its device and in its mode."""
-    from grevy.prediction.predictor import Predictor
-
-    return Scores([row for row, _, _ in scored(Predictor(network, batch=batch_size), cases)])
 
 
 def scored(predictor: "Predictor", cases: Cases, seed: int | None = None) -> Iterator[tuple[Row, Case, Prediction]]:
