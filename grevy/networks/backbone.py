@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -23,10 +24,10 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, stages: nn.Module, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+    def __init__(self, stages: Any, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
         super().__init__()
         self.stages = stages
-        info = getattr(stages, "feature_info")  # noqa: B009
+        info = stages.feature_info
         self.channels: list[int] = info.channels()
         self.strides: list[int] = info.reduction()
         self.register_buffer("mean", torch.tensor(mean)[:, None, None])
@@ -39,7 +40,7 @@ class Backbone(nn.Module):
     def make_lean(self) -> None:
         """Drop what costs a CPU most for the least gain: learning in the layers at a quarter of the image's size or
         more, learning in depthwise convolutions, and GELU's error function."""
-        early = getattr(self.stages, "feature_info").info  # noqa: B009
+        early = self.stages.feature_info.info
         last = [stage["module"].replace(".", "_") for stage in early if stage["reduction"] <= 4][-1:]
         children = [name for name, _ in self.stages.named_children()]
         for name in children[: children.index(last[0]) + 1 if set(last) & set(children) else 0]:
@@ -63,7 +64,7 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
         raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
     overlay = None if weights in (None, PRETRAINED) else {"state_dict": _read(user_path(str(weights)))}
     try:
-        network = timm.create_model(name, features_only=True, out_indices=stages)
+        network: Any = timm.create_model(name, features_only=True, out_indices=stages)
     except (RuntimeError, AssertionError, IndexError) as error:
         raise GrevyError(
             f"timm cannot give the feature maps of {name}: {error} Choose a ResNet or ConvNeXt."
