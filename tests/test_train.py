@@ -324,6 +324,20 @@ def test_photos_alone_fine_tune(finished, coco, tmp_path):
     assert 0 < (after - before).abs().max() < 3 * state["settings"]["learning_rate"]
 
 
+def test_fine_tuning_that_does_harm_keeps_the_first_weights(finished, coco, tmp_path, monkeypatch):
+    score = validation.Validator.__call__
+
+    def judged(self, network, step):
+        verdict = score(self, network, step)
+        return verdict._replace(result=replace(verdict.result, merit=1 / (1 + step)))
+
+    monkeypatch.setattr(validation.Validator, "__call__", judged)
+    with pytest.raises(GrevyError, match="a COCO file with --coco"):
+        train(tmp_path, coco, "--init", finished)
+    assert train(tmp_path, "--coco", coco, "--val", coco, "--init", finished, "--epochs", 1)["best"]["step"] == 0
+    assert same_tensors(tmp_path / BEST, finished / BEST)
+
+
 @pytest.mark.full
 def test_a_stream_resumes_exactly_with_any_workers_and_writes_only_the_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -68,6 +68,11 @@ def run_job(options: Options, began: float) -> None:
             open_run(options.out, record)
             _recall_best(options.out, record, validator, ranks.device)
             report(f"Validating on {validator.name}." if validator else _NO_VALIDATION)
+            # Held-out renders would favour the first weights over any that have adapted to photos, so only with --val.
+            if validator and options.init and options.val and not record.done.steps:
+                record.best = validator(stepper.network, 0).result
+                save_best(options.out, stepper.network, record)
+                report(f"Before fine-tuning: {score_line(record.best.scores, ', ')}")
         signalled = _train(Loop(options.out, record, stepper, mixture, validator, began), machine, options.stream)
         ranks.wait()  # torchrun ends all processes as soon as one has failed, and a signal counts as that
         report(_outcome(options, record, signalled))
@@ -174,7 +179,8 @@ def _plan(name: str, record: Record, mixture: Mixture, machine: Machine, ranks: 
 def _outcome(options: Options, record: Record, signalled: int = 0) -> str:
     done, best, run = record.done, record.best, shlex.quote(str(options.out))
     state = "finished" if record.finished else "stopped" if signalled else "has used up its minutes"
-    line = f"{options.out} {state} after {done.steps:,} steps ({done.samples:,} samples, {done.minutes:.1f} min)."
+    steps = f"{done.steps:,} step{'s' * (done.steps != 1)}"
+    line = f"{options.out} {state} after {steps} ({done.samples:,} samples, {done.minutes:.1f} min)."
     line += f" Best, at step {best.step:,}: {score_line(best.scores, ', ')}." if best else ""
     if not record.finished:
         return f"{line} {'Run the same command again' if signalled else 'Raise --max-minutes'} to go on."

@@ -94,6 +94,8 @@ def checked(options: Options) -> Options:
         )
     if options.preset not in (None, *PRESETS):
         raise GrevyError(f"--preset cannot be {options.preset!r}. Choose from: {', '.join(PRESETS)}.")
+    if options.dataset and options.dataset.suffix.lower() == ".json" and user_path(options.dataset).is_file():
+        raise GrevyError(f"{options.dataset} is a file. Give a dataset's folder as DIR, and a COCO file with --coco.")
     rendered = options.dataset or options.stream
     if not (rendered or options.coco):
         raise GrevyError("There is nothing to train on. Give the --out of generate-dataset, or --stream.")
