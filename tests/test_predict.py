@@ -339,6 +339,10 @@ def test_inputs_and_edited_predictions_are_never_overwritten(predict):
     predict("a.png", "--no-pictures")
     with pytest.raises(GrevyError, match="input"):
         predict("--coco", "out/predictions.json")
+    Path("out/evaluation.json").write_text("{}")
+    with pytest.raises(GrevyError, match=r"belongs to the evaluation\.json"):
+        predict("a.png")
+    Path("out/evaluation.json").unlink()
     path = Path("out/predictions.json")
     path.write_text(edited := path.read_text().replace('"iscrowd":0', '"iscrowd":1'))
     with pytest.raises(GrevyError, match="changed since"):

@@ -16,6 +16,7 @@ import msgspec
 from grevy.errors import GrevyError
 from grevy.files import publish
 from grevy.prediction.writer import is_untouched
+from grevy.scoring.report import REPORT
 
 PREDICTIONS = "predictions.json"
 LEDGER = ".grevy-predict"
@@ -84,6 +85,8 @@ class Folder:
             return None
         if os.path.realpath(self.predictions) in self._inputs:
             raise GrevyError(f"{self.predictions} is this run's input, which must stay. Choose another --out.")
+        if (self.path / REPORT).exists():
+            raise GrevyError(f"{self.predictions} belongs to the {REPORT} beside it. Choose another --out.")
         if self.predictions.is_file() and is_untouched(content := self.predictions.read_bytes()):
             return content
         raise GrevyError(
