@@ -69,5 +69,6 @@ def _run(name: str, prog: str, args: list[str]) -> None:
             raise
         sys.exit(f'error: `{prog}` needs {error.name}. In Grevy\'s folder, run: pip install ".[train]"')
     except KeyboardInterrupt:
-        print("Stopped." + " Run the same command again to resume." * (name in ("generate", "train", "capture")), file=sys.stderr)
+        resumes = name in ("generate", "train", "capture")
+        print("Stopped." + " Run the same command again to resume." * resumes, file=sys.stderr)
         sys.exit(130)

@@ -69,6 +69,7 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
         raise GrevyError(
             f"timm cannot give the feature maps of {name}: {error} Choose a ResNet or ConvNeXt."
         ) from error
+    config = getattr(network, "pretrained_cfg")  # noqa: B009
     if weights is not None:
         try:
             network = timm.create_model(name, True, None, overlay, features_only=True, out_indices=stages)
@@ -76,13 +77,13 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
             cause = " ".join(str(error).split())[:200]
             if overlay:
                 raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
-            if not (repository := network.pretrained_cfg.get("hf_hub_id")):
+            if not (repository := config.get("hf_hub_id")):
                 raise GrevyError(f"timm has no weights for {name}. Give a local file of them.") from error
             raise GrevyError(
                 f"Cannot download the weights of {name} ({cause}). Fetch model.safetensors of {repository} from the "
                 f"Hugging Face hub on another machine, and give it as a local weights file."
             ) from error
-    return Backbone(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+    return Backbone(network, config["mean"], config["std"])
 
 
 @torch.no_grad()
