@@ -69,7 +69,7 @@ def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]
         raise GrevyError(
             f"timm cannot give the feature maps of {name}: {error} Choose a ResNet or ConvNeXt."
         ) from error
-    config = getattr(network, "pretrained_cfg")  # noqa: B009
+    config = network.pretrained_cfg
     if weights is not None:
         try:
             network = timm.create_model(name, True, None, overlay, features_only=True, out_indices=stages)
