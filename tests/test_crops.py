@@ -62,10 +62,13 @@ def test_labels_agree_with_the_crop(small, model, seed, size, roll, mirror):
     facing = np.einsum("ij,ij->i", normals, vertices[model.faces[:, 0]]) < 0
     assert facing[texels.face[seen[texels.mask]]].mean() > 0.97
 
-    slow = cv2.warpPerspective(
-        cv2.GaussianBlur(sample["image"], (0, 0), 0.4 * crop.shrinkage), crop.homography, (size,) * 2
+    # The two filter differently, so only what is coarser than a pixel is compared.
+    fine_image = cv2.warpPerspective(
+        sample["image"], [[3, 0, 1], [0, 3, 1], [0, 0, 1]] @ crop.homography, (3 * size,) * 2
     )
-    assert np.abs(slow.astype(int) - item["image"].transpose(1, 2, 0))[cover == 1].mean() < 12
+    images = cv2.resize(fine_image, (size, size), interpolation=cv2.INTER_AREA), item["image"].transpose(1, 2, 0)
+    apart = cv2.GaussianBlur(images[0].astype(np.float32) - images[1], (0, 0), 1)
+    assert np.abs(apart)[cover == 1].mean() < 4
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -133,5 +133,5 @@ class FreshCases:
                 box, posed = labels["box"].astype(np.float64), scene.animals[0].posed(self.model, maker.subject)
                 keypoints = labels["keypoints"] + np.array([0.0, 0, 1])
                 truth = Truth(box, keypoints, labels["silhouette"], posed, self.model.length)
-                photo = Photo(number := next(ids), f"{maker.number}_{index}", Path(), image.shape[1::-1])
+                photo = Photo(number := next(ids), f"{maker.number}_{index}", Path(), (image.shape[1], len(image)))
                 yield Case(Annotation(number, photo, category, box), truth, image, (maker.number, index))
