@@ -42,8 +42,8 @@ DEFAULT_KEYS = (*_IMAGE_KEYS, *ANIMAL_FIELDS, "offsets", "texture")
 EXTRA_KEYS = ("depth", "parts", "vertices", "joints", "full_texture")
 """Computed only on request."""
 
-OPEN_SHARDS = 128
-"""Files that stay open. Some systems allow a process only 256."""
+OPEN_SHARDS = 256 if hasattr(os, "sysconf") and os.sysconf("SC_OPEN_MAX") >= 1024 else 128
+"""Files that stay open. Some systems allow a process only 256 in all."""
 KEPT_SHARDS = 1024
 """Those whose small columns stay in memory, about 1 kB a sample. Reading these is most of the cost of opening one."""
 KEPT_SUBJECTS = 512
