@@ -168,6 +168,17 @@ def test_smalr_folders_are_read_and_bad_frames_reported(tmp_path, model):
     assert list(points(read_labels(tmp_path / "ada/ada_A", model, photos=True))) == ["frame0001.png"]
 
 
+def test_a_file_that_crashes_scipy_loses_only_its_frame(tmp_path, model, capfd):
+    file, kp = frame(tmp_path, "1"), np.uint16([11, 1, 7, 0]).tobytes()
+    frame(tmp_path, "2")
+    content = bytearray(file.read_bytes())
+    content[content.index(kp) - 8] = 200  # the number of its data type, which SciPy looks up unchecked
+    file.write_bytes(content)
+    coco = read_labels(tmp_path, model)
+    assert list(points(coco)) == ["frame2.png"] and file.name in coco.problems[0]
+    assert not capfd.readouterr().err
+
+
 def test_other_folders_and_formats_are_refused(tmp_path, model):
     with pytest.raises(GrevyError, match="not in SMALR's layout"):
         read_labels(tmp_path, model)

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from grevy.annotations.categories import listing, plain
 from grevy.annotations.masks import encode_window
+from grevy.annotations.matlab import MatlabReader
 from grevy.annotations.reader import Lists
 from grevy.annotations.records import Coco
 from grevy.errors import GrevyError
@@ -30,18 +32,19 @@ def smalr_lists(coco: Coco, name: str, landmarks: Sequence[str] | None) -> Lists
     An animal's id is its photo's path from there. Points must be among the `landmarks`, if those are given.
     """
     images, annotations, found = [], [], []
-    for clip, stem, photo, mask, files in _frames(coco.path):
-        id = (photo or clip / stem).relative_to(coco.path).as_posix()
-        try:
-            points = max((_points(file, landmarks) for file in files), key=len, default={})
-            segmentation = None if mask is None else _segmentation(mask)
-        except GrevyError as error:
-            coco.problems.append(f"Annotation {id!r}: {error}")
-            continue
-        images.append({"id": id, "file_name": id})
-        entry = {"id": id, "image_id": id, "category_id": 1, "segmentation": segmentation}
-        annotations.append(entry | {"individual_id": _individual(clip.resolve())})
-        found.append(points)
+    with closing(MatlabReader()) as reader:
+        for clip, stem, photo, mask, files in _frames(coco.path):
+            id = (photo or clip / stem).relative_to(coco.path).as_posix()
+            try:
+                points = max((_points(reader, file, landmarks) for file in files), key=len, default={})
+                segmentation = None if mask is None else _segmentation(mask)
+            except GrevyError as error:
+                coco.problems.append(f"Annotation {id!r}: {error}")
+                continue
+            images.append({"id": id, "file_name": id})
+            entry = {"id": id, "image_id": id, "category_id": 1, "segmentation": segmentation}
+            annotations.append(entry | {"individual_id": _individual(clip.resolve())})
+            found.append(points)
     if not (annotations or coco.problems):
         raise GrevyError(
             f"{coco.path} is a folder, but not in SMALR's layout: it has no annotations/*.mat and no masks in bgsub/. "
@@ -87,19 +90,17 @@ def _individual(clip: Path) -> str:
     return clip.parent.name if clip.name.startswith(f"{clip.parent.name}_") else f"{clip.parent.name}/{clip.name}"
 
 
-def _points(file: Path, landmarks: Sequence[str] | None) -> dict[str, tuple[float, float, int]]:
-    from scipy.io import loadmat
-
+def _points(reader: MatlabReader, file: Path, landmarks: Sequence[str] | None) -> dict[str, tuple[float, float, int]]:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-        struct = loadmat(file, variable_names=["annotation"], simplify_cells=True)["annotation"]
+        struct = reader.read(file, "annotation")
         names = [str(name).strip() for name in np.ravel(struct["names"])]
         pixels = np.atleast_2d(np.asarray(struct["kp"], np.float64)) - 1  # MATLAB counts from 1
         seen = np.asarray(struct["invisible"], np.float64).ravel() == 0
         if pixels.shape != (len(names), 2) or len(seen) != len(names) or len(set(names)) < len(names):
             raise ValueError("it does not have one name, one x and y, and one flag for each point")
-    except Exception as error:  # SciPy's reader has no error of its own for a damaged file
+    except Exception as error:
         raise GrevyError(
             f"{file} cannot be read: {error}. It must hold the struct `annotation`, with kp, invisible and names, "
             "saved with -v7 or older."
