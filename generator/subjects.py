@@ -28,9 +28,7 @@ def make_subject(
     model: AnimalModel, species: str, rng: np.random.Generator, texture_size: int = 1024, coat: str | None = None
 ) -> Subject:
     """Draw an individual of `species`. `coat` names a recipe to use in place of its kind's, on the same body."""
-    if species not in model.species:
-        raise GrevyError(f"The model {model.name} has no species {species!r}. Choose from: {', '.join(model.species)}.")
-    kinds = model.species[species].kinds
+    kinds = model.only(species).species[species].kinds
     shares = np.array([kind.share for kind in kinds], np.float64)
     kind = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
     betas = np.array(kind.betas_mean) + np.array(kind.betas_std) * _truncated_normal(rng, len(kind.betas_mean))

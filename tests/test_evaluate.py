@@ -131,6 +131,19 @@ def test_stored_keypoints_are_matched_by_name(labels, spoilt, tmp_path):
     assert means(report) == pytest.approx(means(spoilt[1]), 1e-3)
 
 
+def test_stored_predictions_are_scored_with_the_model_and_the_species_given(labels, spoilt, small, tmp_path):
+    def one_horse(content):
+        content["categories"].append(content["categories"][0] | {"id": 99, "name": "horse"})
+        content["annotations"][0]["category_id"] = 99
+
+    save_model(dataclasses.replace(small.model, pck_scale=2 * small.model.pck_scale), tmp_path / "lax.npz")
+    options = "--predictions", spoilt[0], "--model", tmp_path / "lax.npz", "--species", "zebra"
+    rows = evaluated(tmp_path / "out", changed(labels, one_horse), *options)["animals"]
+    assert len(rows) == 5
+    for row, usual in zip(rows[:4], spoilt[1]["animals"][1:], strict=False):
+        assert row["scores"]["pck05"] == usual["scores"]["pck10"]
+
+
 @pytest.mark.parametrize(("table", "key", "value"), [("images", "file_name", "x.jpg"), ("annotations", "id", None)])
 def test_predictions_of_another_file_are_refused(labels, spoilt, table, key, value):
     def change(content):
@@ -201,6 +214,7 @@ def test_nothing_is_overwritten(small, checkpoint, tmp_path):
         ("d --predictions p", "--predictions goes only with a COCO file"),
         ("a.json --checkpoint r --split all", "--split goes only"),
         ("a.json --predictions p --refine-steps 3", "--refine goes only"),
+        ("a.json --checkpoint c --model m", "--model goes only with --predictions"),
         ("a.json --predictions p", "cannot be read"),
     ],
 )

@@ -15,7 +15,7 @@ from grevy.files import publish, user_path
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.poses import pose_prior, skeleton_of
 from grevy.model.prior_file import encode_prior
-from grevy.model.storage import built_in_model, load_model
+from grevy.model.storage import chosen_model
 from grevy.prediction.drawing import draw_animal
 from grevy.sheet import TILE, caption, write_sheet
 from pose_priors import PosePrior
@@ -29,11 +29,13 @@ def run(command: LearnPrior) -> None:
     out = user_path(command.out)
     if not 0 < command.share <= 1:
         raise GrevyError(f"--share cannot be {command.share}. Give more than 0 and at most 1.")
+    if out.is_dir():
+        raise GrevyError(f"{out} is a folder. Give --out the name of a new file, such as {out / 'prior.npz'}.")
     sheet = out.parent / f"{out.stem}.draws.png"
     for path in (out, sheet):
         if os.path.lexists(path):
             raise GrevyError(f"{path} is there already. Delete it, or choose another --out.")
-    model = load_model(user_path(command.model)) if command.model else built_in_model(command.species)
+    model = chosen_model(command.model, command.species)
     fits, base = read_fits([user_path(path) for path in command.fits], model), pose_prior(model)
     sampled = f" A random {MOST_FITS:,} of them stand for all." * (len(fits.poses) > MOST_FITS)
     say(f"Good fits: {len(fits.poses):,}. Flagged as failed and skipped: {fits.flagged:,}.{sampled}")

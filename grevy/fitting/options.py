@@ -8,7 +8,6 @@ import tyro
 
 from grevy.annotations.options import LEAST_LIKELIHOOD, CocoOptions
 from grevy.errors import GrevyError
-from grevy.files import user_path
 
 if TYPE_CHECKING:
     from grevy.annotations.records import Coco
@@ -32,11 +31,9 @@ class FitOptions(CocoOptions):
 
     def load_model(self) -> "AnimalModel":
         """The model of --model or --species."""
-        from grevy.model.storage import built_in_model, load_model
+        from grevy.model.storage import chosen_model
 
-        if self.model is not None:
-            return load_model(user_path(self.model))
-        return built_in_model() if self.species is None else built_in_model(self.species)
+        return chosen_model(self.model, self.species)
 
     def fitter(self, model: "AnimalModel", noise: float = 1, species: str | None = None) -> "Fitter":
         """With the shapes of --species, or else of `species`."""
@@ -47,18 +44,14 @@ class FitOptions(CocoOptions):
 
     def read_labels(self, path: Path, model: "AnimalModel", photos: bool | None = None) -> "Coco":
         """`read_labels` with these options. Of several species, --species picks its own. It prints what it skipped."""
-        import dataclasses
-
         from grevy.annotations.labels import read_labels
         from grevy.console import say
 
         if not 0 <= self.min_likelihood <= 1:
             raise GrevyError(f"--min-likelihood cannot be {self.min_likelihood}. Give 0 to 1.")
-        if self.species in model.species:
-            model = dataclasses.replace(model, species={self.species: model.species[self.species]})
         coco = read_labels(
             path,
-            model,
+            model.only(self.species),
             images=self.images,
             keypoint_map=self.keypoint_map,
             categories=self.category,

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grevy.errors import GrevyError
 from grevy.fitting.cameras import DEPTH, ELEVATION, ROLL
 from grevy.fitting.engine import Tensors
 from grevy.model.animal import AnimalModel
@@ -93,9 +92,7 @@ def _gaussian(away: Tensor, stiffness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _shapes(model: AnimalModel, species: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the species' betas, or of all the model's."""
-    if species is not None and species not in model.species:
-        raise GrevyError(f"The model {model.name} has no species {species!r}. Choose from: {', '.join(model.species)}.")
-    kinds = [kind for name, one in model.species.items() if species in (None, name) for kind in one.kinds]
+    kinds = [kind for one in model.only(species).species.values() for kind in one.kinds]
     unit = np.eye(len(model.shape_dirs))
     if not kinds:
         return np.zeros(len(unit)), unit

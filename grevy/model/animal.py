@@ -1,11 +1,12 @@
 """The animal model: a rigged template mesh with a shape space, an atlas and named landmarks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from grevy.errors import GrevyError
 from grevy.geometry.mesh import is_closed
 from grevy.model.skinning import joint_transforms, skin
 
@@ -88,6 +89,16 @@ class AnimalModel:
     """PCK's size is the box's longer side times this."""
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
     """Named (V,) fields for the coat recipes, such as where the hooves are."""
+
+    def only(self, species: str | None) -> "AnimalModel":
+        """With that one of its species alone. With None, it keeps them all."""
+        if species is None:
+            return self
+        if species not in self.species:
+            raise GrevyError(
+                f"The model {self.name} has no species {species!r}. Choose from: {', '.join(self.species)}."
+            )
+        return replace(self, species={species: self.species[species]})
 
     def shaped(self, betas: np.ndarray, offsets: np.ndarray | None = None) -> Posed:
         """The animal at rest, with (B,) `betas` and (V, 3) `offsets` added to the template."""

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from grevy.errors import GrevyError
+from grevy.files import user_path
 from grevy.model.animal import AnimalModel
 
 FORMAT_VERSION = 1
@@ -59,6 +60,13 @@ def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
         return AnimalModel(**(values | arrays), attributes=attributes)
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise GrevyError(f"{path} is not a readable Grevy model: {error}") from error
+
+
+def chosen_model(file: Path | None, species: str | None) -> AnimalModel:
+    """That of a command's --model, or else the built-in one of its --species."""
+    if file is not None:
+        return load_model(user_path(file))
+    return built_in_model() if species is None else built_in_model(species)
 
 
 @cache

@@ -14,6 +14,7 @@ from grevy.prediction.options import RefineOptions
 Flag = tyro.conf.FlagCreatePairsOff[bool]
 
 _FOR_NETWORKS = ("mirror", "noisy_boxes", "refinement", "device")
+_FOR_PREDICTIONS = ("species", "model")
 _FOR_COCO = ("images", "category", "keypoint_map", "predictions")
 
 
@@ -40,7 +41,9 @@ class _Own:
     seed: int = 0
     """Of that noise."""
     species: str | None = None
-    """With --predictions, the species whose model gives PCK's size and the keypoints' names. Without it, zebra."""
+    """With --predictions, the species to score. Its model gives PCK's size and the keypoints' names."""
+    model: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """With --predictions, a model file in place of the built-in model."""
     batch: int = 16
     """Animals that the network takes at once."""
     device: str | None = None
@@ -71,7 +74,8 @@ class Evaluate(RefineOptions, CocoOptions, _Own):
             raise GrevyError("Give either --checkpoint, a network to score, or --predictions that were made before.")
         if self.limit is not None and self.limit < 1:
             raise GrevyError(f"--limit cannot be {self.limit}. Give 1 or more.")
-        idle = dict.fromkeys(_FOR_NETWORKS, "--checkpoint") if self.predictions else {"species": "--predictions"}
+        idle = dict.fromkeys(_FOR_NETWORKS, "--checkpoint")
+        idle = idle if self.predictions else dict.fromkeys(_FOR_PREDICTIONS, "--predictions")
         idle |= (
             {"split": f"a dataset, not {source}"} if on_coco else dict.fromkeys(_FOR_COCO, f"a COCO file, not {source}")
         )

@@ -12,7 +12,7 @@ from grevy.console import progress_bar, say
 from grevy.errors import GrevyError
 from grevy.export.destination import filling
 from grevy.files import user_path
-from grevy.model.storage import built_in_model, fingerprint
+from grevy.model.storage import chosen_model, fingerprint
 from grevy.scoring.report import REPORT, Row, Scores, write_report
 from grevy.scoring.samples import recipe_of
 from grevy.scoring.stored import ShapeLayer, StoredPredictions
@@ -46,9 +46,13 @@ def run(command: Evaluate) -> Scores:
 
 
 def _score_predictions(command: Evaluate, path: Path) -> tuple[Cases, Scores]:
-    model = built_in_model(command.species or "zebra")
+    model = chosen_model(command.model, command.species)
     coco = read_coco(
-        command.source, model, keypoint_map=command.keypoint_map, categories=command.category, photos=False
+        command.source,
+        model.only(command.species),
+        keypoint_map=command.keypoint_map,
+        categories=command.category,
+        photos=False,
     )
     for note in coco.notes:
         say(note)
