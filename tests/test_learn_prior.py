@@ -160,6 +160,11 @@ def test_fits_are_read_once_from_folders_and_files(model, tmp_path):
     assert (fits.support == NETWORK_SUPPORT).all()
 
 
+def test_a_photo_whose_name_is_not_utf8_does_not_spoil_the_fits(model, tmp_path):
+    folder = write_fits(tmp_path / "fits", model, [pawing(model)], files=[["z\udce8bre.glb"]])
+    assert len(read_fits([folder], model).poses) == 1
+
+
 def test_bad_fits_and_options_are_explained_and_nothing_is_written(model, tmp_path, learned):
     pose, out = [pawing(model)], tmp_path / "p.npz"
     crossed = pose[0].copy()
@@ -173,6 +178,8 @@ def test_bad_fits_and_options_are_explained_and_nothing_is_written(model, tmp_pa
         ([write_fits(tmp_path / "d", model, pose, support=[[1]])], "annotation 0 does not have the 35 joints"),
         ([write_fits(tmp_path / "e", model, [crossed], support=[[1] * 35])], "passing through itself"),
         ([write_fits(tmp_path / "f", model, pose, {"format_version": 2})], "newer Grevy"),
+        ([write_fits(tmp_path / "g", model, pose, support=[[np.nan] * 35])], "does not hold Grevy's fits"),
+        ([write_fits(tmp_path / "h", model, [pose[0] * np.nan])], "does not hold Grevy's fits"),
         ([good, tmp_path / "coco.json"], "coco.json does not hold Grevy's fits"),
         ([tmp_path], "Cannot read .*predictions.json"),
         ([], "no good fit"),
@@ -186,6 +193,8 @@ def test_bad_fits_and_options_are_explained_and_nothing_is_written(model, tmp_pa
     with pytest.raises(GrevyError, match="is there already"):
         learn(good, "--out", learned)
     assert learned.read_bytes() == before
+    with pytest.raises(GrevyError, match="is a folder"):
+        learn(good, "--out", tmp_path)
 
 
 def test_a_prior_survives_its_file(model, learned, tmp_path):

@@ -1,14 +1,14 @@
 """Reading the poses that `grevy fit`, `capture` and `predict` wrote."""
 
-import codecs
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from grevy.annotations.layout import load_json
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.prediction.folder import PREDICTIONS
@@ -18,7 +18,7 @@ NETWORK_SUPPORT = 0.6
 """A network does not say which joints it saw, and for the others it answers with a mean."""
 
 _REMEDY = "Give the --out of `grevy fit`, `capture` or `predict`."
-_Angle = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+_Number = Annotated[float, msgspec.Meta(ge=-100, le=100)]
 
 
 class Fits(NamedTuple):
@@ -39,15 +39,15 @@ class _Info(msgspec.Struct):
 
 
 class _Annotation(msgspec.Struct):
-    id: int | str
-    pose: list[tuple[_Angle, _Angle, _Angle]]
-    support: list[float] | None = None
+    id: Any
+    pose: list[tuple[_Number, _Number, _Number]]
+    support: list[_Number] | None = None
     failed: bool = False
 
 
 class _File(msgspec.Struct):
     info: _Info
-    annotations: list[msgspec.Raw]
+    annotations: list[Any]
 
 
 def read_fits(paths: Sequence[Path], model: AnimalModel) -> Fits:
@@ -70,7 +70,7 @@ def read_fits(paths: Sequence[Path], model: AnimalModel) -> Fits:
 
 def _annotations(file: Path, model: AnimalModel) -> Iterator[_Annotation]:
     try:
-        content = msgspec.json.decode(file.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
+        content = msgspec.convert(load_json(file, outlines=False), _File)
         info = content.info
         if info.format_version != FORMAT_VERSION:
             raise GrevyError(f"{file} has format version {info.format_version}, which needs a newer Grevy.")
@@ -79,8 +79,7 @@ def _annotations(file: Path, model: AnimalModel) -> Iterator[_Annotation]:
                 f"{file} holds fits of the model {info.model!r}, whose skeleton is not that of {model.name!r}. Leave "
                 "it out, or name its model with --species or --model."
             )
-        decoder = msgspec.json.Decoder(_Annotation)
-        for one in map(decoder.decode, content.annotations):
+        for one in msgspec.convert(content.annotations, list[_Annotation]):
             if {len(one.pose), len(one.support or one.pose)} != {len(model.joints)}:
                 raise ValueError(f"annotation {one.id} does not have the {len(model.joints)} joints of {model.name!r}")
             yield one
