@@ -3,8 +3,7 @@
 The COCO files hold keypoints or masks. Of the animals with keypoints, those at positions 0, 5, 10, ... of a file are
 held out from all that is learned. A residual is how far the labels would move a place of the animal at rest, by least
 squares over all fits, with its standard error over the animals. The fits have taken up whatever pose, shape and camera
-can explain, so it understates the whole difference. A photo does not show size, and the betas of fits lean towards
-small animals: read them with that in mind.
+can explain, so it understates the whole difference. A photo does not show size, so fits keep near the mean size.
 """
 
 import json
@@ -26,10 +25,10 @@ from grevy.fitting.result import Fit
 from grevy.geometry.mesh import normalised, vertex_normals
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior, skeleton_of
-from grevy.model.storage import built_in_model, load_model
+from grevy.model.storage import chosen_model
 from pose_priors import PosePrior
 from pose_priors.clip_files import save_clips
-from pose_priors.equid.prior import FITTED, authored_prior
+from pose_priors.equid.prior import FITTED, authored_prior, equid_prior
 
 FEWEST_POINTS, FEWEST_ANIMALS = 10, 10
 CUBE = 0.12
@@ -96,7 +95,10 @@ def print_residuals(fitter: Fitter, cases: list[Case]) -> None:
             lengths.append(np.linalg.norm(move))
             if (np.abs(move) > 3 * error + 0.01).any():
                 print(f"    {name:32}" + "".join(f"{m:7.2f} ±{e:4.2f}" for m, e in zip(move, error, strict=True)))
-    print(f"  root mean square of all {len(lengths)}: {np.sqrt(np.mean(np.square(lengths))):.2f}")
+    if lengths:
+        print(f"  root mean square of all {len(lengths)}: {np.sqrt(np.mean(np.square(lengths))):.2f}")
+    else:
+        print(f"    none: a place needs {FEWEST_ANIMALS} animals")
 
 
 def print_fits(model: AnimalModel, species: str, prior: PosePrior, fits: list[Fit]) -> None:
@@ -118,13 +120,15 @@ def print_fits(model: AnimalModel, species: str, prior: PosePrior, fits: list[Fi
             print(f"  {model.joint_names[joint]} is at its {side} {'xyz'[axis]} limit in {often[joint, axis]:.0%}")
 
 
-def learn_poses(model: AnimalModel, authored: PosePrior, cases: list[Case]) -> None:
-    """Replace the built-in prior's fitted clips. A clip of one fit may be a mistake in its labels, and is left out."""
+def learn_poses(model: AnimalModel, authored: PosePrior, cases: list[Case], file: Path) -> None:
+    """Write fitted clips for the built-in prior. A clip of one fit may be a mistake in its labels, and is left out."""
     good = [
         fit
         for evidence, fit in cases
         if ((fit.iou or 0) >= LEAST_IOU or (len(evidence.labelled) >= WHOLE and fit.keypoint_error <= MOST_ERROR))
     ]
+    if not good:
+        raise SystemExit(f"No fit is good enough to learn from, so {file} was not written.")
     fits = Fits(np.array([fit.pose for fit in good]), np.array([fit.support for fit in good]))
     activities, unsound = learn_clips(model, authored, fits)
     kept = {
@@ -132,9 +136,11 @@ def learn_poses(model: AnimalModel, authored: PosePrior, cases: list[Case]) -> N
         for label, one in activities.items()
         if label != OTHER
     }
-    save_clips(FITTED, kept, model.joint_names)
+    if not any(one.clips for one in kept.values()):
+        raise SystemExit(f"{len(good)} good fits are too few to make a clip of two, so {file} was not written.")
+    save_clips(file, kept, model.joint_names)
     counts = {label: [clip.duration for clip in one.clips] for label, one in kept.items()}
-    print(f"{FITTED}: of {len(good)} good fits, {unsound} are unsound, and these numbers make clips: {counts}")
+    print(f"{file}: of {len(good)} good fits, {unsound} are unsound, and these numbers make clips: {counts}")
 
 
 def main(
@@ -144,6 +150,7 @@ def main(
     model: Path | None = None,
     authored: bool = False,
     learn: Path | None = None,
+    clips: Path = FITTED,
 ) -> None:
     """Fit the animals of each COCO file, and print what is systematic.
 
@@ -154,10 +161,11 @@ def main(
         model: A model file to judge in place of the built-in one.
         authored: Fit with the authored gaits and postures alone.
         learn: Fit so, remake the built-in prior's fitted clips, and draw from the new prior into this PNG.
+        clips: The .npz file that those go to.
     """
     if learn and held_out:
         raise SystemExit("Nothing is learned from the held-out animals.")
-    equid, everything = load_model(model) if model else built_in_model("zebra"), []
+    equid, everything = chosen_model(model, "zebra"), []
     prior = authored_prior(skeleton_of(equid)) if authored or learn else pose_prior(equid)
     for species, paths in (("zebra", zebra), ("horse", horse)):
         fitter = Fitter(equid, species, prior)
@@ -165,12 +173,13 @@ def main(
             cases = [(evidence, fitter(evidence)) for evidence in evidence_in(path, equid, held_out)]
             good = [(evidence, fit) for evidence, fit in cases if not fit.failure]
             print(f"{path}: {len(cases)} animals, of which {len(cases) - len(good)} failed and are left out")
-            print_fits(equid, species, prior, [fit for _, fit in good])
-            print_residuals(fitter, good)
+            if good:
+                print_fits(equid, species, prior, [fit for _, fit in good])
+                print_residuals(fitter, good)
             everything += good
     if learn:
-        learn_poses(equid, prior, everything)
-        write_draws(learn, equid, pose_prior(equid))
+        learn_poses(equid, prior, everything, clips)
+        write_draws(learn, equid, equid_prior(skeleton_of(equid), clips))
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ FITTED_SHARE = 0.4
 _VARIATIONS = 64
 
 
-def equid_prior(skeleton: Skeleton) -> PosePrior:
-    """The authored activities, and the poses of real zebras and horses."""
-    clips = on_both_sides(load_clips(FITTED, tuple(skeleton.joints)), skeleton, partners(skeleton))
+def equid_prior(skeleton: Skeleton, fitted: Path = FITTED) -> PosePrior:
+    """The authored activities, and the poses of real zebras and horses that the file `fitted` holds."""
+    clips = on_both_sides(load_clips(fitted, tuple(skeleton.joints)), skeleton, partners(skeleton))
     return mix_priors(authored_prior(skeleton), learn_prior(clips, equid_joints(skeleton), fitted=True), FITTED_SHARE)
 
 
