@@ -69,6 +69,7 @@ def test_coco_has_the_stored_files_masks_and_visibility(dataset, export):
     assert sorted([*files["train"].anns, *files["val"].anns]) == list(range(1, len(dataset) + 1))
     for i, sample in enumerate(dataset):
         coco = files[split_of(sample["subject"])]
+        assert all(one["individual_id"] == one["subject"] for one in coco.anns.values())
         (annotation,) = coco.imgToAnns[i + 1]
         assert np.array_equal(coco.annToMask(annotation), sample["silhouette"])
         assert annotation["area"] == sample["silhouette"].sum()

@@ -48,6 +48,7 @@ def _write(item: Item) -> Record:
                 "image_id": image["id"],
                 "category_id": 1,
                 "subject": animal["subject"],
+                "individual_id": animal["subject"],
                 "iscrowd": 0,
                 "bbox": animal["box"].tolist(),
                 "area": int(rle.area(mask)),
