@@ -69,7 +69,7 @@ def run(command: CaptureCommand) -> None:
             show(number / len(named), f"{number:,}/{len(named):,}")
     if not command.quiet:
         earlier = f", and kept {kept:,} from an earlier run" * bool(kept)
-        say(f"Captured {made:,} subject{'s' * (made != 1)}{earlier}. Their check sheets are the .jpg files in {root}.")
+        say(f"Captured {made:,} subject{'s' * (made != 1)}{earlier}. The check sheets are the .jpg files in {root}.")
     source.conclude()
 
 

@@ -52,11 +52,11 @@ class Sculptor(Fitter):
         """From the plain model's `fits` of each view alone, its fits with the same betas and offsets in all."""
         count, own = len(self.model.shape_dirs), len(self.plain.shape_dirs)
         fits = [replace(fit, model=self.model, betas=np.pad(fit.betas, (0, count - own))) for fit in fits]
-        values, targets = self._values(evidences, fits), [self._target(evidence) for evidence in evidences]
+        values, targets = self.values_of(evidences, fits), [self.target_of(evidence) for evidence in evidences]
         values |= {"betas": values["betas"].mean(dim=0).repeat(len(fits), 1)}
         values |= {"component": self.priors.likeliest(values["posture"])}
         level = FINE._replace(patch=PATCH, size=512, stride=1)
-        energy = self._energy(self._figure, targets, level)
+        energy = self.energy_of(self.figure, targets, level)
         if len(fits) == 1:
             energy = replace(energy, priors=copy(self.priors))
             energy.priors.shape_stiffness = self.priors.shape_stiffness.clone()
@@ -66,13 +66,13 @@ class Sculptor(Fitter):
                 energy = replace(energy, level=_suited(level, energy, values))
             agreement = None
             if blur is not None:
-                fits = self._results(evidences, values, energy)
+                fits = self.fits_of(evidences, values, energy)
                 views = [
                     View(p, fit.vertices, fit.K, e.mask) for p, fit, e in zip(photos, fits, evidences, strict=True)
                 ]
                 agreement = Agreement(self.plain, views, self._patches, blur)
             values = _Joint(energy, evidences, values, agreement).solve(steps)
-        fits = self._results(evidences, values, energy)
+        fits = self.fits_of(evidences, values, energy)
         betas, amounts = np.split(fits[0].betas, [own])
         offsets = unfolded(self.plain, betas, np.tensordot(amounts, self.model.shape_dirs[own:], 1))
         plain = (replace(fit, model=self.plain, betas=betas, offsets=offsets) for fit in fits)

@@ -53,5 +53,5 @@ class Starter(Fitter):
         (guided,) = self.resume([evidence], [guided])
         return guided if not guided.failure and (plain.failure or (guided.iou or 0) > plain.iou - LEEWAY) else plain
 
-    def _energy(self, *args: Any, **named: Any) -> Energy:
-        return replace(super()._energy(*args, **named), shape_share=CAUTION)
+    def energy_of(self, *args: Any, **named: Any) -> Energy:
+        return replace(super().energy_of(*args, **named), shape_share=CAUTION)

@@ -73,7 +73,7 @@ class Fitter:
     ) -> None:
         self.model, self._body, self.fine = model, Body(model), FINE.noisier(noise)
         self.priors = Priors(model, species, prior or pose_prior(model))
-        self._figure, self._mesh = Figure(self._body, np.zeros_like(model.template)), cache(partial(simplified, model))
+        self.figure, self._mesh = Figure(self._body, np.zeros_like(model.template)), cache(partial(simplified, model))
 
     def check(self, evidence: Evidence) -> None:
         """Raise a GrevyError, whose message can follow the animal's name, if `evidence` cannot be fitted."""
@@ -81,17 +81,17 @@ class Fitter:
 
     def __call__(self, evidence: Evidence) -> Fit:
         """One animal."""
-        target = self._target(evidence)
+        target = self.target_of(evidence)
         if len(evidence.labelled) >= FEWEST_POINTS or target.outline is None:
             rounds, values = BY_POINTS, self._starts.by_points(target, BY_POINTS[0].starts)
         else:
             rounds, values = BY_OUTLINE, self._starts.by_outline(target.outline, BY_OUTLINE[0].starts)
         for starts, steps, level, swaps in (*rounds, Round(1, FINE_STEPS, self.fine)):
-            energy = self._energy(self._figure, [target], level)
+            energy = self.energy_of(self.figure, [target], level)
             values = {name: value[:starts] for name, value in values.items()}
             found = self._descend(self._starts.with_swaps(values) if swaps else values, energy, steps)
             values = {name: value[found.score.argsort(stable=True)] for name, value in found.values.items()}
-        return self._results([evidence], values, energy)[0]
+        return self.fits_of([evidence], values, energy)[0]
 
     def fit(self, evidences: Iterable[Evidence]) -> Iterator[Fit]:
         """One animal after another."""
@@ -112,17 +112,17 @@ class Fitter:
         if shape != "shared" and len(fits) != 1:
             pairs = zip(evidences, fits, strict=True)
             return [self.resume([evidence], [fit], shape, offsets, steps)[0] for evidence, fit in pairs]
-        figure, values = self._with(fits[0].offsets if offsets is None else offsets), self._values(evidences, fits)
+        figure, values = self._with(fits[0].offsets if offsets is None else offsets), self.values_of(evidences, fits)
         values["betas"] = values["betas"].mean(dim=0).repeat(len(fits), 1)
         free = ("posture", "camera") if shape == "fixed" else tuple(STRIDES)
-        energy = self._energy(figure, [self._target(evidence) for evidence in evidences], self.fine, free)
+        energy = self.energy_of(figure, [self.target_of(evidence) for evidence in evidences], self.fine, free)
         found = self._descend(values, energy, steps)
-        return self._results(evidences, found.values, energy)
+        return self.fits_of(evidences, found.values, energy)
 
     def pulls(self, evidence: Evidence, fit: Fit) -> Pulls:
         """How the labels pull at the fit's vertices at rest. The joints are taken to stay where they are."""
-        figure, values, count = self._with(fit.offsets), self._values([evidence], [fit]), len(self.model.template)
-        energy = self._energy(figure, [self._target(evidence)], self.fine._replace(patch=0, stride=1))
+        figure, values, count = self._with(fit.offsets), self.values_of([evidence], [fit]), len(self.model.template)
+        energy = self.energy_of(figure, [self.target_of(evidence)], self.fine._replace(patch=0, stride=1))
         bones, cameras = figure.bones(values), Cameras(values["camera"], figure.middle)
         pulled = energy.pulled(bones, values["betas"], cameras)
         skin, points = figure.skin.pick(pulled.points), np.tile(pulled.points[0].numpy(), 2)
@@ -136,21 +136,23 @@ class Fitter:
 
     @cached_property
     def _starts(self) -> Starts:
-        return Starts(self._figure, self.priors, self._mesh(ROUGH.cell, ROUGH.patch))
+        return Starts(self.figure, self.priors, self._mesh(ROUGH.cell, ROUGH.patch))
 
-    def _target(self, evidence: Evidence) -> Target:
+    def target_of(self, evidence: Evidence) -> Target:
+        """It raises a GrevyError if `evidence` cannot be fitted."""
         try:
             self.check(evidence)
         except GrevyError as error:
             raise GrevyError(f"An animal cannot be fitted: {error}") from error
-        return Target.of(evidence, self._figure)
+        return Target.of(evidence, self.figure)
 
     def _with(self, offsets: np.ndarray) -> Figure:
-        return Figure(self._body, np.asarray(offsets, np.float32)) if offsets.any() else self._figure
+        return Figure(self._body, np.asarray(offsets, np.float32)) if offsets.any() else self.figure
 
-    def _energy(
+    def energy_of(
         self, figure: Figure, targets: Sequence[Target], level: Level, free: tuple[str, ...] = tuple(STRIDES)
     ) -> Energy:
+        """What a stage at that `level` minimises. Several `targets` share one shape prior."""
         drawn = level.outline_weight and any(target.outline for target in targets)
         mesh = self._mesh(level.cell, level.patch) if drawn else None
         return Energy(figure, self.priors, targets, level, mesh, free, 1 / len(targets))
@@ -161,20 +163,21 @@ class Fitter:
         stage = NewtonStage(energy, energy.free, steps, damping, self.priors.bounds, shared)
         return descend({**values, "component": self.priors.likeliest(values["posture"])}, [stage])
 
-    def _values(self, evidences: Sequence[Evidence], fits: Sequence[Fit]) -> dict[str, torch.Tensor]:
-        """The inverse of `_results`."""
+    def values_of(self, evidences: Sequence[Evidence], fits: Sequence[Fit]) -> dict[str, torch.Tensor]:
+        """The inverse of `fits_of`."""
         cameras = []
         for evidence, fit in zip(evidences, fits, strict=True):
             turn = (Rotation.from_rotvec(fit.pose[0]) * Rotation.from_rotvec(fit.posture[0]).inv()).as_matrix()
             root = self.model.shaped(fit.betas, fit.offsets).joints[0]
-            middle = turn @ (self._figure.middle.numpy() - root) + root + fit.translation
+            middle = turn @ (self.figure.middle.numpy() - root) + root + fit.translation
             place, scale = evidence.places(fit.K[:2] @ middle / middle[2]), fit.K[0, 0] / evidence.square[1] / middle[2]
             cameras.append([*fit.view, *place, math.log(scale), math.log(middle[2])])
         postures, betas = [fit.posture.ravel() for fit in fits], [fit.betas for fit in fits]
         named = {"posture": postures, "betas": betas, "camera": cameras}
         return {name: torch.tensor(np.array(rows), dtype=torch.float32) for name, rows in named.items()}
 
-    def _results(self, evidences: Sequence[Evidence], values: Tensors, energy: Energy) -> list[Fit]:
+    def fits_of(self, evidences: Sequence[Evidence], values: Tensors, energy: Energy) -> list[Fit]:
+        """The judged fits that the engine's `values` stand for."""
         figure, here, component = energy.figure, energy(values), values["component"]
         cameras, roots = Cameras(values["camera"], figure.middle), figure.bones(values).pivots[:, 0]
         translations = (cameras.turn @ roots[..., None])[..., 0] + cameras.shift() - roots

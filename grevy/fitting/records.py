@@ -1,7 +1,5 @@
 """What a fit adds to the files of a prediction."""
 
-from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,6 @@ import numpy as np
 from grevy.fitting.result import Fit
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import fingerprint
-from grevy.prediction.writer import Writer, writing_predictions
 
 
 def fit_info(model: AnimalModel) -> dict[str, Any]:
@@ -20,11 +17,6 @@ def fit_info(model: AnimalModel) -> dict[str, Any]:
         "model_sha256": fingerprint(model),
         "joint_names": model.joint_names,
     }
-
-
-def writing_fits(path: Path, model: AnimalModel) -> AbstractContextManager[Writer]:
-    """`writing_predictions`, with that info."""
-    return writing_predictions(path, **fit_info(model))
 
 
 def fit_keys(fit: Fit) -> dict[str, Any]:
