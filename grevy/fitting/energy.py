@@ -142,9 +142,15 @@ class Energy:
         assert self.mesh is not None
         return self.figure.skin.pick(torch.from_numpy(self.mesh.vertices))
 
+    def _landmarks(self, bones: Bones, betas: Tensor) -> Tensor:
+        """(N, 3, n) those that are labelled anywhere."""
+        return self._labels[1].posed(bones, betas)
+
     def _by_points(self, bones: Bones, betas: Tensor, cameras: Cameras) -> Pulled:
-        (used, skin, points, labelled), (noise, softness) = self._labels, self.level[:2]
-        away = cameras.see(skin.posed(bones, betas)).places - points if len(used) else betas.new_zeros(len(betas), 2, 0)
+        (used, _, points, labelled), (noise, softness) = self._labels, self.level[:2]
+        away = betas.new_zeros(len(betas), 2, 0)
+        if len(used):
+            away = cameras.see(self._landmarks(bones, betas)).places - points
         strain = away.square().sum(dim=1) / softness**2
         root = (labelled / noise * (1 + strain).rsqrt())[:, None]
         energy = (labelled * strain.log1p()).sum(dim=1) * (softness / noise) ** 2

@@ -37,7 +37,7 @@ def match(
     A unit of outline at the distance d costs `weight` d², or ever less than that beyond the distance `softness`.
     """
     covered = silhouette(places, mesh, REACH, size)
-    pieces, owners = _pieces(places, mesh.faces, mesh.edges, mesh.face_edges, mesh.along, covered, REACH)
+    pieces, owners = edge_pieces(places, mesh.faces, mesh.edges, mesh.face_edges, mesh.along, covered, REACH)
     if not len(owners):
         return Match(math.inf, owners, np.zeros((5, 0), np.float32))
     points, cut, spacing, photo, _, memory = outline
@@ -63,7 +63,7 @@ def _covers(covered: np.ndarray, reach: float, x: float, y: float) -> bool:
 
 
 @kernel(nogil=True, error_model="numpy")
-def _pieces(
+def edge_pieces(
     places: np.ndarray,
     faces: np.ndarray,
     edges: np.ndarray,
