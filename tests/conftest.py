@@ -57,6 +57,14 @@ def checkpoint(tmp_path_factory, model):
     return folder
 
 
+@pytest.fixture(scope="module")
+def truth(model):
+    """A known animal in its photo."""
+    from oracles import lopsided
+
+    return lopsided(model)
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """A folder of three smooth pictures."""

@@ -1,251 +1,25 @@
-"""The predictor and `grevy predict`. A stand-in network that knows the truth shows that the geometry is exact."""
+"""`grevy predict`: its inputs, and what it writes."""
 
-import dataclasses
 import json
 import shutil
-import subprocess
-import weakref
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-import torch
-from exports import Glb, z_up
+from oracles import BOX, Oracle
 from PIL import Image
 from pycocotools.coco import COCO
-from scipy import ndimage
-from test_export_referees import VALIDATOR, referees  # noqa: F401
 
 import grevy
-from grevy import GrevyError, Prediction, Predictor, Refinement
+from grevy import GrevyError, Predictor, Refinement
 from grevy.annotations import records
-from grevy.frame import Frame
-from grevy.geometry.camera import Camera
-from grevy.geometry.rotation import rotation_matrix
-from grevy.model.atlas import atlas
-from grevy.model.body import Body, Variables
 from grevy.model.keypoints import CONVENTIONS
-from grevy.networks.design import Design
-from grevy.networks.network import Network, Output
-from grevy.prediction import predictor as predicting
 from grevy.prediction.commands import parse
-from grevy.prediction.drawing import LEFT, TRUTH, draw_animal, draw_overlay
-from grevy.prediction.files import animal_files
+from grevy.prediction.drawing import draw_overlay
 from grevy.prediction.job import run as run_job
-from grevy.texturing.projection import View, look, texture_from_views
 
-BOX = np.array([131.0, 62, 311, 240])
-DESIGN = Design("flat", "test_resnet", size=128, margin=0.1, width=16, features=32)
-SIDE = 311 * 1.2
-K = np.array([[900, 0, 131 + 311 / 2 - 0.5], [0, 900, 62 + 240 / 2 - 0.5], [0, 0, 1]])
-GRASS = (40, 160, 30)
 ENDS = (".glb", ".overlay.jpg", ".parameters.npz", ".texture.png")
-
-
-def colour_of(points):
-    """A smooth coat, the same on both sides, from (N, 3) places on the template."""
-    return np.column_stack(
-        [150 + 90 * np.sin(9 * points[:, 0]), 60 + 0 * points[:, 1], 150 + 90 * np.sin(7 * points[:, 2])]
-    )
-
-
-@pytest.fixture(scope="module")
-def truth(model):
-    """A lopsided animal in that coat on green, in a 520 × 330 photo whose camera looks at the centre of `BOX`."""
-    rng = np.random.default_rng(0)
-    pose = rng.normal(0, 0.07, (len(model.joints), 3))
-    view = Camera.looking_at(np.array([0, 0, 0.8]), 1.2, 0.15, 7, 900, 100)
-    pose[0] = cv2.Rodrigues(view.R)[0].ravel()
-    offsets = 0.04 * np.sin(3 * model.template[:, [1, 2, 0]] + 1)
-    translation = view.from_world(model.joints[0]) - model.joints[0]
-    blank = Prediction(model, np.zeros((330, 520, 3), np.uint8), BOX, K, pose, translation, offsets)
-    frame = Frame(model, Camera(K, np.eye(3), np.zeros(3), 520, 330), [blank.vertices])
-    photo = np.full((330, 520, 3), GRASS, np.uint8)
-    colours = colour_of(model.template[model.faces].mean(axis=1))
-    photo[frame.window.slices][frame.face >= 0] = colours[frame.face[frame.face >= 0]]
-    return dataclasses.replace(blank, photo=photo)
-
-
-class Oracle:
-    """Answers with the truth or with its mirror image. If `strict`, it checks that the crop shows just that."""
-
-    def __init__(self, truth, strict=False, flow=False):
-        self.design, self.body, self.strict, self.flow, self.batches = DESIGN, Body(truth.model), strict, flow, []
-        model, x, y = truth.model, np.diag([-1, 1, 1]), np.diag([1, -1, 1])
-        turns, pivot = rotation_matrix(truth.pose), truth.rest.joints[0]
-        other = y @ turns[model.joint_mirror] @ y
-        other[0] = x @ turns[0] @ y
-        self.answers = [
-            Variables(*(torch.tensor(np.array([value]), dtype=torch.float32) for value in (*values, 1800 / SIDE)))
-            for values in [
-                (truth.deformation, turns, truth.translation),
-                (truth.deformation[model.mirror] @ y, other, x @ (pivot + truth.translation) - y @ pivot),
-            ]
-        ]
-
-    def predict(self, images):
-        self.batches.append(len(images))
-        answers = [self._matching(image) if self.strict else self.answers[0] for image in images]
-        variables = Variables(*map(torch.cat, zip(*answers, strict=True)))
-        flow = None
-        if self.flow:
-            texels, flow = atlas(self.body.model, 128), torch.full((len(images), 128, 128, 2), -1.0)
-            for own, places in zip(flow, variables.project(self.body(variables)[0]), strict=True):
-                own[torch.tensor(texels.mask)] = torch.tensor(texels.sample(places.numpy()))
-        return Output(torch.zeros(len(images), 32), variables, flow, torch.ones(len(images), 40))
-
-    def _matching(self, image):
-        cover = ((GRASS[1] - 255 * image[1].numpy()) / 100).clip(0, 1)
-        cover[:10] = cover[-20:] = cover[:, :3] = 0  # beyond the photo
-        errors = []
-        for answer in self.answers:
-            camera = Camera(answer.intrinsics(128)[0].numpy(), np.eye(3), np.zeros(3), 128, 128)
-            frame = Frame(self.body.model, camera, [self.body(answer)[0][0].numpy()])
-            centre = (np.array(ndimage.center_of_mass(frame.samples.face >= 0)) - 1) / 3 + frame.window[1::-1]
-            errors.append(np.abs(centre - ndimage.center_of_mass(cover)).max())
-        assert min(errors) < 0.05 and max(errors) > 1
-        return self.answers[np.argmin(errors)]
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_the_truth_comes_back_in_the_photos_frame(truth, mirrored):
-    found = Predictor(Oracle(truth, strict=True), mirrored=mirrored)(truth.photo, BOX)
-    model = truth.model
-    assert np.abs(grevy.project(found.vertices, found.K) - grevy.project(truth.vertices, K)).max() < 0.01
-    assert np.abs(found.joints - truth.joints).max() < 1e-4 and np.abs(found.pose - truth.pose).max() < 1e-4
-    assert np.array_equal(found.box, BOX) and np.array_equal(found.photo, truth.photo)
-    assert (found.mask != (truth.photo != GRASS).any(axis=-1)).sum() <= 3
-    points = dict(zip(CONVENTIONS["awa-pose"].names, found.keypoints("awa-pose"), strict=True))
-    expected = grevy.project(grevy.keypoint_weights(model, "awa-pose") @ truth.vertices, K)
-    assert np.abs(np.array([*points.values()])[:, :2] - expected).max() < 0.01
-    assert (points["body_middle_left"][2], points["body_middle_right"][2]) == (2, 1)
-
-
-def test_an_animal_that_leaves_the_photo_keeps_all_its_points(truth):
-    cut = dataclasses.replace(truth, photo=truth.photo[:200, :300])
-    outside = (truth.pixels() >= (299.5, 199.5)).any(axis=1)
-    assert outside.any() and np.array_equal(cut.pixels(), truth.pixels())
-    assert np.array_equal(cut.keypoints()[:, 2], np.where(outside, 1, truth.keypoints()[:, 2]))
-    assert np.array_equal(cut.mask, truth.mask[:200, :300])
-    assert (cut.texture[..., 1] < 75).all()
-
-
-def errors_of(texture, model):
-    texels = atlas(model, len(texture))
-    return np.abs(texture[texels.mask] - colour_of(texels.sample(model.template))).max(axis=1)
-
-
-def test_projection_recovers_both_sides_without_background(truth):
-    model, view = truth.model, View(truth.photo, truth.vertices, K)
-    texture = texture_from_views(model, [view], 256)
-    errors = errors_of(texture, model)
-    own, other = (np.bincount(layer.texels, layer.trust, len(errors)) for layer in look(model, view, 256))
-    assert (own == 1).mean() > 0.15 and errors[own == 1].mean() < 6
-    assert ((own == 0) & (other == 1)).mean() > 0.15 and errors[(own == 0) & (other == 1)].mean() < 6
-    assert errors[own + other == 0].mean() < 25  # the coat's mean colour would score 70
-    assert texture[..., 1].max() < 70
-    assert np.abs(texture_from_views(model, [view, view], 256).astype(int) - texture).mean() < 2
-
-
-def test_a_mesh_that_misses_the_outline_takes_no_background(truth):
-    texture = dataclasses.replace(truth, K=K + np.array([[0, 0, 6], [0, 0, -6], [0, 0, 0]]), texture_size=256).texture
-    assert (texture[..., 1] > 110).mean() < 0.005
-
-
-def test_a_seen_side_keeps_its_own_marks(truth):
-    model, photo = truth.model, truth.photo.copy()
-    photo[truth.mask] = 255, 255, 255
-    view = View(photo, truth.vertices, K)
-    mirror = dataclasses.replace(truth, photo=np.where(truth.mask[..., None], np.uint8(0), truth.photo)).mirrored()
-    texture = texture_from_views(model, [view, View(mirror.photo, mirror.vertices, mirror.K)], 128)
-    texels = atlas(model, 128)
-    side, shade = texels.sample(model.template)[:, 1], texture[texels.mask][:, 0]
-    assert np.median(shade[side > 0.2]) == 255 and np.median(shade[side < -0.2]) == 0
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_the_flow_samples_the_photo(truth, mirrored):
-    ramps = np.dstack([*np.mgrid[:330, :520] * np.array([0.7, 0.45])[:, None, None], np.zeros((330, 520))]).round()
-    found = Predictor(Oracle(truth, strict=True, flow=True), mirrored=mirrored, texture_size=256)(truth.photo, BOX)
-    texture = dataclasses.replace(found, photo=ramps.astype(np.uint8)).texture
-    texels = atlas(truth.model, 256)
-    errors = texture[texels.mask][:, 1::-1] / (0.45, 0.7) - texels.sample(grevy.project(truth.vertices, K))
-    assert np.abs(errors.mean(axis=0)).max() < 0.15 and np.percentile(np.abs(errors), 99) < 4
-    assert texture[..., :2].min() > 30  # nothing comes from the flow of texels off the mesh
-
-
-def test_photos_are_read_once_and_not_held(truth, tmp_path, monkeypatch):
-    Image.fromarray(truth.photo).save(path := tmp_path / "a.png")
-    reads, alive, oracle = [], [], Oracle(truth)
-    monkeypatch.setattr(predicting, "read_image", lambda path: reads.append(path) or truth.photo)
-    assert len(list(Predictor(oracle, batch=2).predict([(path, BOX)] * 5))) == 5
-    assert reads == [path] and oracle.batches == [2, 2, 1]
-
-    def pairs():
-        for _ in range(40):
-            alive.append(weakref.ref(photo := truth.photo.copy()))
-            yield photo, None
-
-    monkeypatch.setattr(predicting, "HELD_PIXELS", 2.5 * 520 * 330)
-    assert max(sum(ref() is not None for ref in alive) for _ in Predictor(oracle).predict(pairs())) <= 4
-
-
-@pytest.mark.parametrize(("field", "value"), [("turns", np.nan), ("focal", -1), ("translation", -1)])
-def test_a_failed_answer_is_marked_and_draws_nothing(truth, field, value):
-    oracle = Oracle(truth)
-    getattr(oracle.answers[0], field).mul_(value)
-    found = Predictor(oracle, mirrored=True, texture_size=64)(truth.photo, BOX)
-    assert not found.sound and not found.mask.any() and np.isnan(found.keypoints()[:, :2]).all()
-    assert not (draw_overlay(found, size=64) == LEFT).all(axis=-1).any() and (found.texture == 128).all()
-
-
-def test_pictures_show_the_animal_where_it_is(truth):
-    grey = dataclasses.replace(truth, photo=np.zeros_like(truth.photo))
-    picture = draw_overlay(grey, size=361)  # the square is 360.76 pixels wide
-    drawn = picture[60:290, 5:-5, 2] > 25
-    expected = np.pad(truth.mask, 200)[200 + 62 : 200 + 292, 200 + 111 : 200 + 462]
-    assert (drawn & expected).sum() / (drawn | expected).sum() > 0.9
-    marked = draw_overlay(grey, truth=truth.keypoints() + np.array([9, 0, 0]), mask=truth.mask)
-    assert (marked == TRUTH).all(axis=-1).any() and not (picture == TRUTH).all(axis=-1).any()
-    red = np.full((8, 8, 3), (255, 0, 0), np.uint8)
-    shown = draw_animal(truth.model, truth.model.template, 90, 0, 200, red, extent=4)[..., 1] < 100
-    assert np.ptp(np.flatnonzero(shown.any(axis=0))) == pytest.approx(200 * truth.model.length / 4, abs=4)
-
-
-def test_the_glb_and_the_parameters_hold_the_mesh(truth, tmp_path):
-    for end, content in animal_files(dataclasses.replace(truth, texture_size=64)).items():
-        (tmp_path / f"a{end}").write_bytes(content)
-    model, saved, glb = truth.model, np.load(tmp_path / "a.parameters.npz"), Glb(tmp_path / "a.glb")
-    vertices, _ = model.posed(model.shaped(saved["betas"], saved["offsets"]), saved["pose"], saved["translation"])
-    assert np.abs(grevy.project(vertices, saved["K"]) - grevy.project(truth.vertices, K)).max() < 1e-3
-    (node,) = glb.meshes
-    world, source = z_up(glb.skinned(node)), glb.attributes(node)["_VERTEX"].ravel().astype(int)
-    assert np.abs(world @ saved["R"].T + saved["t"] - vertices[source]).max() < 1e-4
-    assert abs(world[:, 2].min()) < 1e-4
-    for axis in (0, 2):  # it heads along x, and stands upright
-        assert np.corrcoef(world[:, axis], model.template[source, axis])[0, 1] > 0.97
-    assert np.array_equal(glb.texture(node), Image.open(tmp_path / "a.texture.png"))
-
-
-@pytest.mark.full
-def test_the_khronos_validator_finds_no_fault(truth, referees, tmp_path):  # noqa: F811
-    (tmp_path / "a.glb").write_bytes(animal_files(truth)[".glb"])
-    done = subprocess.run(["node", "-e", VALIDATOR, tmp_path / "a.glb"], cwd=referees, capture_output=True, check=True)
-    report = json.loads(done.stdout)
-    assert report["issues"]["numErrors"] == report["issues"]["numWarnings"] == 0, report["issues"]["messages"]
-    assert report["info"]["hasSkins"] and report["info"]["hasTextures"]
-
-
-@pytest.mark.parametrize(("over", "flow"), [("features", 0), ("variables", 16)])
-def test_refinement_moves_the_answer(truth, over, flow):
-    torch.manual_seed(0)
-    network = Network(truth.model, dataclasses.replace(DESIGN, size=64, flow_channels=flow, flow_size=64))
-    network.calibrate(Variables(*map(torch.cat, zip(*Oracle(truth).answers, strict=True))))
-    first = Predictor(network)(truth.photo, BOX)
-    refined = Predictor(network, refinement=Refinement(over, "mean", 4, None))(truth.photo, BOX)
-    assert refined.sound and 0 < np.abs(refined.pixels() - first.pixels()).max() < 50
-    assert np.array_equal(refined.deformation, first.deformation) == (over == "variables")
 
 
 @pytest.fixture
@@ -381,12 +155,3 @@ def test_the_command_runs_from_a_checkpoint(run, checkpoint, photos, tmp_path):
     assert done.returncode == 1 and "bad.jpg is not a photo" in done.stderr and "Traceback" not in done.stderr
     assert set(contents(tmp_path / "out")) == {"predictions.json", ".grevy-predict", *(f"0{end}" for end in ENDS)}
     assert Image.open(tmp_path / "out" / "0.overlay.jpg").size == (1280, 640)
-
-
-def test_a_full_gpu_is_a_message(checkpoint, monkeypatch):
-    def full(*_):
-        raise torch.OutOfMemoryError
-
-    monkeypatch.setattr(Network, "predict", full)
-    with pytest.raises(GrevyError, match="too little memory for --batch 16"):
-        grevy.Predictor(checkpoint, "cpu")(np.zeros((64, 64, 3), np.uint8))
