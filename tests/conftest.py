@@ -58,6 +58,26 @@ def checkpoint(tmp_path_factory, model):
 
 
 @pytest.fixture(scope="module")
+def tiny():
+    """Tiny presets for `grevy train`."""
+    from trainings import tiny_presets
+
+    with tiny_presets():
+        yield
+
+
+@pytest.fixture(scope="session")
+def finished(small, tmp_path_factory):
+    """A training run of six steps. Copy it before changing it."""
+    from trainings import tiny_presets, train
+
+    out = tmp_path_factory.mktemp("finished") / "run"
+    with tiny_presets():
+        train(out, small.root, "--epochs", 2)
+    return out
+
+
+@pytest.fixture(scope="module")
 def truth(model):
     """A known animal in its photo."""
     from oracles import lopsided

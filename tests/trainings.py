@@ -1,14 +1,17 @@
 """What the tests of `grevy train` share: tiny presets, and ways to look at a run."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import replace
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 from grevy.networks.design import Design
-from train import commands
+from train import commands, validation
 from train.presets import PRESETS
+from train.step import Stepper
 
 TINY = {
     "points": replace(
@@ -22,6 +25,20 @@ TINY = {
     ),
 }
 OFFLINE = ("--perceptual-weights", "random", "--device", "cpu")
+LAST, BEST = "last.safetensors", "best.safetensors"
+
+
+@contextmanager
+def tiny_presets():
+    threads = torch.get_num_threads()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        patch.setattr(validation, "CASES", (2, 2))
+        for name, preset in TINY.items():
+            patch.setitem(PRESETS, name, preset)
+        yield
+    torch.set_num_threads(threads)
 
 
 def train(out, *args, preset="points"):
@@ -38,3 +55,16 @@ def record(out):
 def same_tensors(one, other):
     one, other = load_file(one), load_file(other)
     return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
+
+
+def after_steps(patch, count, action):
+    """Do `action` once `count` more steps have been taken."""
+    step, taken = Stepper.step, []
+
+    def counted(*args):
+        step(*args)
+        taken.append(None)
+        if len(taken) == count:
+            action()
+
+    patch.setattr(Stepper, "step", counted)
