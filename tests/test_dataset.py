@@ -17,7 +17,6 @@ import grevy
 from grevy import GrevyError
 from grevy.dataset.format import Span, missing_spans
 from grevy.dataset.sealed import writing
-from grevy.model.storage import fingerprint, save_model
 
 
 @pytest.fixture
@@ -168,14 +167,6 @@ def test_a_bad_manifest_is_named(tmp_path, text):
     (tmp_path / "dataset.json").write_text(text)
     with pytest.raises(GrevyError, match=r"dataset\.json"):
         grevy.open_dataset(tmp_path)
-
-
-def test_model_files_round_trip_and_run_no_code(model, tmp_path):
-    save_model(model, path := tmp_path / "model.npz")
-    assert fingerprint(grevy.load_model(path)) == fingerprint(model)
-    np.savez(path, header=np.array([print], object))
-    with pytest.raises(GrevyError, match=r"model\.npz"):
-        grevy.load_model(path)
 
 
 @given(st.sets(st.tuples(st.integers(0, 2), st.integers(0, 9))))

@@ -15,10 +15,14 @@ import numpy as np
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.model.animal import AnimalModel
+from grevy.model.checks import check_model
 
 FORMAT_VERSION = 1
+MOST_BYTES = 2**29
+"""Of a model's arrays, unpacked."""
 BUILT_IN = Path(__file__).parent / "assets"
 _ATTRIBUTE = "attributes/"
+_REMEDY = "Use a sound copy, or write it again with grevy.model.storage.save_model."
 
 
 def _entries(model: AnimalModel) -> dict[str, Any]:
@@ -49,17 +53,27 @@ def fingerprint(model: AnimalModel) -> str:
 def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
     """Read a model file, or the `content` of one that the file `path` carries. Nothing in it is run."""
     try:
+        with zipfile.ZipFile(path if content is None else io.BytesIO(content)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MiB")
         with np.load(path if content is None else io.BytesIO(content), allow_pickle=False) as file:
             arrays: dict[str, Any] = {name: np.ascontiguousarray(array) for name, array in file.items()}
-        header = msgspec.json.decode(arrays.pop("header").tobytes())
+        header = msgspec.json.decode(arrays.pop("header").tobytes(), type=dict)
         if (version := header.pop("format_version")) != FORMAT_VERSION:
             raise GrevyError(f"{path} is a model of format {version}, which needs a newer Grevy.")
         types = get_type_hints(AnimalModel)
         values: dict[str, Any] = {name: msgspec.convert(value, types[name]) for name, value in header.items()}
         attributes = {n.removeprefix(_ATTRIBUTE): arrays.pop(n) for n in list(arrays) if n.startswith(_ATTRIBUTE)}
-        return AnimalModel(**(values | arrays), attributes=attributes)
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise GrevyError(f"{path} is not a readable Grevy model: {error}") from error
+        if unknown := [name for name in arrays if types.get(name) is not np.ndarray]:
+            raise ValueError(f"a model has no array {unknown[0]!r}")
+        check_model(model := AnimalModel(**values, **arrays, attributes=attributes))
+    except (
+        *(OSError, EOFError, KeyError, MemoryError, RuntimeError, TypeError, ValueError),
+        *(msgspec.DecodeError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        cause = f"the entry {error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise GrevyError(f"{path} is not a readable Grevy model: {cause}. {_REMEDY}") from error
+    return model
 
 
 def chosen_model(file: Path | None, species: str | None) -> AnimalModel:

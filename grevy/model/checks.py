@@ -1,0 +1,78 @@
+"""Whether a model's parts fit together. The compiled kernels index its arrays without checking bounds."""
+
+import numpy as np
+
+from grevy.model.animal import AnimalModel
+
+ROW_SUM_TOLERANCE = 0.01
+
+
+def check_model(model: AnimalModel) -> None:
+    """Raise a ValueError that names the first fault."""
+    _check_arrays(model)
+    if not (len(model.faces) and model.length > 0):
+        raise ValueError("its mesh is empty")
+    parents = model.parents
+    if len(parents) != len(model.joint_names) or parents[:1] != (-1,):
+        raise ValueError("parents must have an entry for each joint, and start with the root's, -1")
+    for joint, parent in enumerate(parents[1:], 1):
+        if not 0 <= parent < joint:
+            raise ValueError(f"the parent of {model.joint_names[joint]!r} is {parent}, which is no earlier joint")
+    for name in ("weights", "landmark_weights"):
+        if not (np.abs(getattr(model, name).sum(axis=1, dtype=np.float64) - 1) < ROW_SUM_TOLERANCE).all():
+            raise ValueError(f"the rows of {name} do not sum to one")
+    if not model.pck_scale > 0:
+        raise ValueError("pck_scale must be above 0")
+    count = len(model.shape_names)
+    for name, species in model.species.items():
+        shares = [kind.share for kind in species.kinds]
+        if not (sum(shares) > 0 and min(shares) >= 0):
+            raise ValueError(f"the species {name!r} needs a kind with a share above 0, and none below")
+        if any({len(kind.betas_mean), len(kind.betas_std)} != {count} for kind in species.kinds):
+            raise ValueError(f"a kind of the species {name!r} does not have {count} betas, one for each shape")
+
+
+def _check_arrays(model: AnimalModel) -> None:
+    V, F, U = len(model.template), len(model.faces), len(model.uv)
+    J, B, L = len(model.joint_names), len(model.shape_names), len(model.landmark_names)
+    reals: dict[str, tuple[int | None, ...]] = {
+        "template": (V, 3),
+        "uv": (U, 2),
+        "uv_regions": (None, 4),
+        "joints": (J, 3),
+        "joint_regressor": (J, V),
+        "weights": (V, J),
+        "shape_dirs": (B, V, 3),
+        "landmark_weights": (L, V),
+    }
+    indices: dict[str, tuple[tuple[int | None, ...], int]] = {
+        "faces": ((F, 3), V),
+        "mirror": ((V,), V),
+        "uv_faces": ((F, 3), U),
+        "face_parts": ((F,), len(model.part_names)),
+        "contacts": ((None, None), V),
+    }
+    for name, shape in reals.items():
+        _check_array(name, getattr(model, name), shape, np.float32)
+    for name, array in model.attributes.items():
+        _check_array(f"the attribute {name!r}", array, (V,), np.float32)
+    for name, (shape, count) in indices.items():
+        _check_array(name, array := getattr(model, name), shape, np.int32)
+        _check_range(name, array, count - 1)
+    for name in ("uv", "uv_regions"):
+        _check_range(name, getattr(model, name), 1)
+
+
+def _check_array(name: str, array: np.ndarray, shape: tuple[int | None, ...], dtype: type) -> None:
+    """None in `shape` stands for any length."""
+    fits = array.ndim == len(shape) and all(due in (None, n) for due, n in zip(shape, array.shape, strict=True))
+    if not fits or array.dtype != dtype:
+        due = str(shape).replace("None", "any")
+        raise ValueError(f"{name} must be {due} of {dtype.__name__}, not {array.shape} of {array.dtype}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has a number that is not finite")
+
+
+def _check_range(name: str, array: np.ndarray, most: int) -> None:
+    if array.size and not 0 <= array.min() <= array.max() <= most:
+        raise ValueError(f"{name} must lie from 0 to {most}, not from {array.min()} to {array.max()}")
