@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from trainings import BEST, LAST, after_steps, record, same_tensors, train
 
 from grevy import GrevyError
 from grevy.networks.storage import load_network, read_network
+from train.presets import PRESETS
 from train.step import Stepper
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -46,6 +48,21 @@ def test_minutes_only_pause_a_run_of_epochs(small, tmp_path, capsys):
     assert same_tensors(tmp_path / "a" / LAST, tmp_path / "b" / LAST)
     tags = EventAccumulator(str(tmp_path / "b/tensorboard")).Reload().Tags()
     assert sum(tag.startswith("loss/") for tag in tags["scalars"]) == 10 + 1 and "validation/textures" in tags["images"]
+
+
+def test_a_resume_without_a_budget_keeps_the_runs_own(finished, small, tmp_path, capsys):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
+        after_steps(patch, 2, lambda: signal.raise_signal(signal.SIGINT))
+        train(tmp_path, small.root, "--epochs", 2)
+    state = train(tmp_path, small.root)
+    assert state["budget"] == record(finished)["budget"] and same_tensors(tmp_path / LAST, finished / LAST)
+    assert train(tmp_path, small.root) == state and "Nothing to do" in capsys.readouterr().out
+
+
+def test_a_run_on_the_presets_budget_goes_on_following_it(small, tmp_path, monkeypatch):
+    for epochs in (1, 2):
+        monkeypatch.setitem(PRESETS, "points", replace(PRESETS["points"], epochs=epochs, minutes=None))
+        assert train(tmp_path, small.root)["done"]["steps"] == 3 * epochs
 
 
 def test_the_schedule_follows_the_clock_over_resumes(small, tmp_path, monkeypatch):

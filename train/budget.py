@@ -27,6 +27,8 @@ class Budget:
     minutes: float | None
     by_clock: bool
     """Whether the schedule is squeezed into the minutes. If not, they only pause the run."""
+    from_preset: bool = False
+    """Whether the user gave none."""
 
     @classmethod
     def of(cls, epochs: float | None, max_minutes: float | None, preset: Preset, epoch: int) -> "Budget":
@@ -34,7 +36,7 @@ class Budget:
         if epochs:
             return cls(math.ceil(epochs * epoch), max_minutes, False)
         minutes = max_minutes or preset.minutes
-        return cls(preset.epochs * epoch, minutes, minutes is not None)
+        return cls(preset.epochs * epoch, minutes, minutes is not None, not max_minutes)
 
     def minutes_left(self, tally: Tally, reserve: float = 0) -> float:
         """For steps, if ending the run takes `reserve` minutes."""

@@ -50,6 +50,7 @@ def run_job(options: Options, began: float) -> None:
         record = Record(settings=_settings(options, name, preset), sources=data.sources, preset=preset, budget=budget)
         if stored:
             record = _resumed(stored, record, options.out)
+            budget = record.budget
         spent = record.finished or (not budget.minutes_left(record.done) and budget.progress(record.done) < 1)
         if ranks.greatest(spent)[0]:
             if ranks.first:
@@ -128,7 +129,8 @@ def _resumed(stored: Record, wanted: Record, root: Path) -> Record:
             f"{root} holds a run that was set up differently: {'; '.join(differences)}. Nothing was changed. To resume "
             f"it, repeat the settings in its run.json, or choose another --out."
         )
-    budget = wanted.budget
+    # The preset's budget is worked out afresh, since it counts epochs and the data may have grown.
+    budget = stored.budget if wanted.budget.from_preset and not stored.budget.from_preset else wanted.budget
     unchanged = (budget.samples, budget.minutes) == (stored.budget.samples, stored.budget.minutes)
     finished = stored.finished and (unchanged or budget.progress(stored.done) == 1)
     return replace(stored, budget=stored.budget if finished else budget, finished=finished)
