@@ -215,6 +215,32 @@ def test_autocast_and_inference_mode_change_nothing(model):
     assert torch.equal(first, again) and vertices.grad.any()
 
 
+def test_faces_are_fetched_from_another_device_only_when_they_have_changed():
+    copies = []
+
+    class Remote(torch.Tensor):
+        is_cpu = False
+
+        def to(self, *args):
+            copies.append(args)
+            return super().to(*args)
+
+    def seen(faces):
+        return rasterise_batch(flat(8 * SQUARE - 0.5), faces, PLAIN, 8).face[0, 6, 1].item()
+
+    faces = QUAD.clone().as_subclass(Remote)
+    assert [seen(faces), seen(faces), len(copies)] == [0, 0, 1]
+    faces[:] = QUAD.flip(0)
+    assert [seen(faces), seen(faces), len(copies)] == [1, 1, 2]
+    with torch.inference_mode():
+        unversioned = QUAD.clone().as_subclass(Remote)
+        assert seen(unversioned) == 0 and seen(unversioned.copy_(QUAD.flip(0))) == 1
+    shared = QUAD.clone()
+    assert seen(shared) == 0
+    shared.numpy()[:] = QUAD.flip(0).numpy()
+    assert seen(shared) == 1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

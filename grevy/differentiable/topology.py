@@ -6,9 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from grevy.errors import GrevyError
 from grevy.geometry.mesh import directed_edges
+
+_FETCHED = WeakIdKeyDictionary()
+"""The version and the content of each tensor of faces on a GPU, for as long as it lives."""
 
 
 class Topology(NamedTuple):
@@ -30,7 +34,19 @@ def topology_of(faces: Tensor, count: int, device: torch.device) -> Topology:
     """The topology of (F, 3) `faces` over `count` vertices."""
     if faces.ndim != 2 or faces.shape[1] != 3 or faces.is_floating_point():
         raise GrevyError(f"faces must be (F, 3) integers, not {tuple(faces.shape)} of {faces.dtype}.")
-    return _topology(faces.to("cpu", torch.int32).numpy().tobytes(), count, device)
+    return _topology(_content(faces), count, device)
+
+
+def _content(faces: Tensor) -> bytes:
+    """A copy from a GPU waits for it, so that is made again only after the tensor has been written to."""
+    # NumPy can write to a CPU's tensor without raising its version, and tensors of inference mode have none.
+    version = None if faces.is_cpu or faces.is_inference() else faces._version
+    known, content = _FETCHED.get(faces, (None, b""))
+    if version is None or version != known:
+        content = faces.to("cpu", torch.int32).numpy().tobytes()
+        if version is not None:
+            _FETCHED[faces] = version, content
+    return content
 
 
 @lru_cache(maxsize=8)
