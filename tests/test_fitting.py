@@ -149,6 +149,28 @@ def test_a_fit_follows_the_photos_scale_and_origin_and_ignores_other_animals(mod
     assert np.allclose(fitter(moved).posture, fitter(evidences[0]).posture, atol=0.03)
 
 
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_loose_box_neither_slackens_a_fit_nor_flatters_it(model, fitter, masked):
+    truth, rng = photographed(model, 70, "walk"), np.random.default_rng(0)
+    box, mask = np.array(cv2.boundingRect(truth.mask.view(np.uint8)), float), truth.mask if masked else None
+    points, whole = truth.keypoints() + rng.normal(size=(28, 3)) * [2, 2, 0], np.array([0, 0, 4000, 3000])
+    tight, loose = (fitter(Evidence(points, mask=mask, box=one)) for one in (box, whole))
+    assert np.array_equal(tight.box, box) and loose.box[2] == pytest.approx(box[2], rel=0.1)
+    assert loose.keypoint_error == pytest.approx(tight.keypoint_error, rel=0.15) and error_of(loose, truth) < 0.025
+    (again,) = fitter.resume([Evidence(points, mask=mask, box=whole)], [loose], steps=0)
+    assert again.keypoint_error == pytest.approx(loose.keypoint_error, rel=1e-3)
+    assert "keypoints" in fitter(Evidence(rng.permutation(points), mask=mask, box=whole)).failure
+
+
+@pytest.mark.parametrize("azimuth", [0, 45, 90, 180])
+def test_points_on_a_part_of_the_animal_keep_its_tight_box(model, azimuth):
+    truth, names = photographed(model, azimuth, "stand"), grevy.model.keypoints.CONVENTIONS["smalst"].names
+    box = np.array(cv2.boundingRect(truth.mask.view(np.uint8)), float)
+    for words in (("",), ("front",), ("back",), ("Eye", "Ear", "nostril", "chin")):
+        labelled = np.c_[[any(word in name for word in words) for name in names]]
+        assert np.array_equal(Evidence(truth.keypoints() * labelled, box=box).tightened(model).frame, box)
+
+
 def test_odd_proportions_do_not_change_the_size(model, fitter):
     fit = fitter(Evidence(photographed(model, 90, "stand").keypoints() * [1, 1.4, 1]))
     sizes = [model.shaped(betas).vertices.var(axis=0).sum() ** 0.5 for betas in (fit.betas, fitter.priors.betas)]

@@ -1,6 +1,6 @@
 """What is known of one animal in one photo, and the square in which it is fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -18,6 +18,8 @@ FEWEST_POINTS = 6
 LEAST_SIDE = 8
 """Pixels that the labels must span."""
 LEAST_AREA = 20
+MASK_SLACK, POINTS_SLACK = 1.1, 1.4
+"""A box is loose if its longer side is over so many times that of the animal which the labels show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class Evidence:
     mask: np.ndarray | None = None
     """(H, W) bool, of the whole photo. Where it reaches the photo's edge, the animal may go on."""
     box: np.ndarray | None = None
-    """(4,) left, top, width and height. Without it, the box round the labels."""
+    """(4,) left, top, width and height. Without it, or if it is loose, the labels give one."""
 
     @classmethod
     def of(cls, animal: Annotation) -> "Evidence":
@@ -66,8 +68,22 @@ class Evidence:
 
     @cached_property
     def frame(self) -> np.ndarray:
-        """(4,) `box`, or else `extent`."""
-        return self.extent if self.box is None else read_box(self.box, None)
+        """(4,) the scale of all errors: `box`, or `extent` if there is none or a mask shows it to be loose."""
+        box = self.extent if self.box is None else read_box(self.box, None)
+        return self.extent if self.mask is not None and box[2:].max() > MASK_SLACK * self.extent[2:].max() else box
+
+    def tightened(self, model: AnimalModel) -> "Evidence":
+        """With no box that is far larger than keypoints alone allow. It must have passed `check`.
+
+        Points may cover only a part of the animal, so their box grows by as much as on the model's template.
+        """
+        if self.mask is not None or self.box is None:
+            return self
+        span = float(np.ptp(model.landmark_weights[self.landmarks(model)] @ model.template, axis=0).max())
+        if self.frame[2:].max() * span <= POINTS_SLACK * self.extent[2:].max() * model.length:
+            return self
+        sides = self.extent[2:] * model.length / span
+        return replace(self, box=np.concatenate([self.extent[:2] + (self.extent[2:] - sides) / 2, sides]))
 
     @cached_property
     def square(self) -> tuple[np.ndarray, float]:

@@ -81,7 +81,7 @@ class Fitter:
 
     def __call__(self, evidence: Evidence) -> Fit:
         """One animal."""
-        target = self.target_of(evidence)
+        target = self.target_of(evidence := self._tightened(evidence))
         if len(evidence.labelled) >= FEWEST_POINTS or target.outline is None:
             rounds, values = BY_POINTS, self._starts.by_points(target, BY_POINTS[0].starts)
         else:
@@ -112,6 +112,7 @@ class Fitter:
         if shape != "shared" and len(fits) != 1:
             pairs = zip(evidences, fits, strict=True)
             return [self.resume([evidence], [fit], shape, offsets, steps)[0] for evidence, fit in pairs]
+        evidences = [self._tightened(evidence) for evidence in evidences]
         figure, values = self._with(fits[0].offsets if offsets is None else offsets), self.values_of(evidences, fits)
         values["betas"] = values["betas"].mean(dim=0).repeat(len(fits), 1)
         free = ("posture", "camera") if shape == "fixed" else tuple(STRIDES)
@@ -121,6 +122,7 @@ class Fitter:
 
     def pulls(self, evidence: Evidence, fit: Fit) -> Pulls:
         """How the labels pull at the fit's vertices at rest. The joints are taken to stay where they are."""
+        evidence = self._tightened(evidence)
         figure, values, count = self._with(fit.offsets), self.values_of([evidence], [fit]), len(self.model.template)
         energy = self.energy_of(figure, [self.target_of(evidence)], self.fine._replace(patch=0, stride=1))
         bones, cameras = figure.bones(values), Cameras(values["camera"], figure.middle)
@@ -140,11 +142,18 @@ class Fitter:
 
     def target_of(self, evidence: Evidence) -> Target:
         """It raises a GrevyError if `evidence` cannot be fitted."""
+        self._require(evidence)
+        return Target.of(evidence, self.figure)
+
+    def _tightened(self, evidence: Evidence) -> Evidence:
+        self._require(evidence)
+        return evidence.tightened(self.model)
+
+    def _require(self, evidence: Evidence) -> None:
         try:
             self.check(evidence)
         except GrevyError as error:
             raise GrevyError(f"An animal cannot be fitted: {error}") from error
-        return Target.of(evidence, self.figure)
 
     def _with(self, offsets: np.ndarray) -> Figure:
         return Figure(self._body, np.asarray(offsets, np.float32)) if offsets.any() else self.figure
