@@ -160,6 +160,21 @@ def test_fits_are_read_once_from_folders_and_files(model, tmp_path):
     assert (fits.support == NETWORK_SUPPORT).all()
 
 
+def test_a_deleted_subjects_poses_are_left_out(model, tmp_path):
+    poses = [pawing(model, "graze"), pawing(model), pawing(model, "graze")]
+    folder = write_fits(tmp_path / "subjects", model, poses, subject=["bad.h5", "good.h5", "bad.h5"])
+    assert len(read_fits([folder], model).poses) == 3  # a copy of the file alone says nothing of the subjects
+    for name in ("subjects.json", "good.h5"):
+        (folder / name).touch()
+    for given_path in (folder, folder / "predictions.json"):
+        fits = read_fits([given_path], model)
+        np.testing.assert_allclose(fits.poses[:, 1:], [poses[1][1:]], atol=1e-6)
+        assert (fits.flagged, fits.deleted) == (0, 2)
+    (folder / "good.h5").unlink()
+    with pytest.raises(GrevyError, match="3 are of deleted subjects"):
+        read_fits([folder], model)
+
+
 def test_a_photo_whose_name_is_not_utf8_does_not_spoil_the_fits(model, tmp_path):
     folder = write_fits(tmp_path / "fits", model, [pawing(model)], files=[["z\udce8bre.glb"]])
     assert len(read_fits([folder], model).poses) == 1

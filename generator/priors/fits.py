@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from grevy.annotations.layout import load_json
+from grevy.annotations.layout import holds, load_json
+from grevy.dataset.captured import INDEX
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.prediction.folder import PREDICTIONS
@@ -30,6 +31,8 @@ class Fits(NamedTuple):
     """(N, J) from 0 to 1: how far the photo, and not a prior, settled each joint."""
     flagged: int = 0
     """How many more had failed."""
+    deleted: int = 0
+    """How many more were of captured subjects whose files are gone."""
 
 
 class _Info(msgspec.Struct):
@@ -43,6 +46,7 @@ class _Annotation(msgspec.Struct):
     pose: list[tuple[_Number, _Number, _Number]]
     support: list[_Number] | None = None
     failed: bool = False
+    subject: str | None = None
 
 
 class _File(msgspec.Struct):
@@ -51,21 +55,26 @@ class _File(msgspec.Struct):
 
 
 def read_fits(paths: Sequence[Path], model: AnimalModel) -> Fits:
-    """The fits of `model` in these files, or in these folders' predictions.json, but for the flagged ones."""
+    """The fits of `model` in these files, or in these folders' predictions.json, but for the flagged ones and
+    those of deleted subjects."""
     files = {os.path.realpath(file): file for file in (path / PREDICTIONS if path.is_dir() else path for path in paths)}
-    poses, support, flagged = [], [], 0
+    poses, support, flagged, deleted = [], [], 0, 0
     for file in files.values():
         for one in _annotations(file, model):
-            flagged += one.failed
-            if not one.failed:
+            if one.subject and (file.parent / INDEX).is_file() and not holds(file.parent, one.subject):
+                deleted += 1
+            elif one.failed:
+                flagged += 1
+            else:
                 poses.append(np.array(one.pose, np.float32))
                 support.append(np.clip(one.support or np.full(len(one.pose), NETWORK_SUPPORT), 0, 1))
     if not poses:
+        gone = f", and {deleted:,} are of deleted subjects" * bool(deleted)
         raise GrevyError(
             f"There is no good fit in {', '.join(map(str, paths)) or 'what was given'}: {flagged:,} are flagged as "
-            f"failed. {_REMEDY}"
+            f"failed{gone}. {_REMEDY}"
         )
-    return Fits(np.array(poses), np.array(support), flagged)
+    return Fits(np.array(poses), np.array(support), flagged, deleted)
 
 
 def _annotations(file: Path, model: AnimalModel) -> Iterator[_Annotation]:

@@ -38,7 +38,8 @@ def run(command: LearnPrior) -> None:
     model = chosen_model(command.model, command.species)
     fits, base = read_fits([user_path(path) for path in command.fits], model), pose_prior(model)
     sampled = f" A random {MOST_FITS:,} of them stand for all." * (len(fits.poses) > MOST_FITS)
-    say(f"Good fits: {len(fits.poses):,}. Flagged as failed and skipped: {fits.flagged:,}.{sampled}")
+    gone = f" Of deleted subjects and skipped: {fits.deleted:,}." * bool(fits.deleted)
+    say(f"Good fits: {len(fits.poses):,}. Flagged as failed and skipped: {fits.flagged:,}.{gone}{sampled}")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
