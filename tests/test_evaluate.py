@@ -131,6 +131,20 @@ def test_stored_keypoints_are_matched_by_name(labels, spoilt, tmp_path):
     assert means(report) == pytest.approx(means(spoilt[1]), 1e-3)
 
 
+def test_another_tools_empty_masks_score_zero(labels, spoilt, tmp_path):
+    content = json.loads((spoilt[0] / "predictions.json").read_text())
+    size = content["annotations"][0]["segmentation"]["size"]
+    packed = rle.encode(np.zeros(size, np.uint8, order="F"))["counts"].decode()
+    empty = [{"size": size, "counts": packed}, {"size": size, "counts": [size[0] * size[1]]}, [[5, 5] * 3], [[5, 5]]]
+    for entry, segmentation in zip(content["annotations"], empty, strict=False):
+        entry["segmentation"] = segmentation
+        del entry["area"]
+    (tmp_path / "other.json").write_text(json.dumps(content))
+    rows = evaluated(tmp_path / "out", labels, "--predictions", tmp_path / "other.json")["animals"]
+    assert [row["scores"]["iou"] for row in rows[:4]] == [0] * 4 and rows[4]["scores"]["iou"] > 0
+    assert rows[0]["scores"]["pck10"] == spoilt[1]["animals"][0]["scores"]["pck10"] > 0
+
+
 def test_stored_predictions_are_scored_with_the_model_and_the_species_given(labels, spoilt, small, tmp_path):
     def one_horse(content):
         content["categories"].append(content["categories"][0] | {"id": 99, "name": "horse"})

@@ -51,8 +51,9 @@ class Runs(NamedTuple):
         return np.array([left[0], rows[0], right[-1] - left[0] + 1, rows[1] - rows[0] + 1], np.float64)
 
 
-def read_runs(segmentation: Any, size: tuple[int, int] | None) -> Runs | None:
-    """From polygons or either form of RLE, for a photo of `size` = (width, height). None if it is left blank."""
+def read_runs(segmentation: Any, size: tuple[int, int] | None, may_be_empty: bool = False) -> Runs | None:
+    """From polygons or either form of RLE, for a photo of `size` = (width, height). None if it is left blank, or if it
+    covers nothing and `may_be_empty`, as a prediction may."""
     if segmentation in (None, "", [], [[]], {}):
         return None
     if isinstance(segmentation, list) and len(segmentation) == 1 and isinstance(segmentation[0], dict):
@@ -62,9 +63,12 @@ def read_runs(segmentation: Any, size: tuple[int, int] | None) -> Runs | None:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise GrevyError(f"its segmentation is neither polygons nor RLE: {error}.") from error
     runs = _from_encoded(shapes, size) if isinstance(shapes, _Encoded) else _from_polygons(shapes, size)
-    if not runs.area:
-        raise GrevyError("its segmentation covers no pixel of the photo.")
-    return runs
+    if runs and runs.area:
+        return runs
+    if may_be_empty:
+        return None
+    cause = "covers no pixel of the photo" if runs else "has no polygon of three or more corners"
+    raise GrevyError(f"its segmentation {cause}.")
 
 
 def encode_window(part: np.ndarray, window: Window, width: int, height: int) -> dict[str, Any]:
@@ -109,7 +113,7 @@ def _unpacked(counts: str) -> np.ndarray | None:
     return lengths
 
 
-def _from_polygons(shapes: list[Any], size: tuple[int, int] | None) -> Runs:
+def _from_polygons(shapes: list[Any], size: tuple[int, int] | None) -> Runs | None:
     if size is None:
         raise GrevyError("it has polygons, but its image has no width and height. Add them.")
     lists = shapes if all(isinstance(shape, list) for shape in shapes) else [shapes]
@@ -118,7 +122,7 @@ def _from_polygons(shapes: list[Any], size: tuple[int, int] | None) -> Runs:
     # Two corners enclose nothing, and pycocotools would take their four numbers for a box.
     polygons = [np.reshape(numbers, (-1, 2)) for numbers in lists if len(numbers) >= 6]
     if not polygons:
-        raise GrevyError("its segmentation has no polygon of three or more corners.")
+        return None
     if not all((np.abs(corners - np.divide(size, 2)) <= 1.5 * max(size)).all() for corners in polygons):
         raise GrevyError("its polygon has a corner that is no number, or far outside the photo.")
     length = sum(np.abs(corners - np.roll(corners, 1, axis=0)).max(axis=1).sum() for corners in polygons)

@@ -33,7 +33,6 @@ class Entry(msgspec.Struct):
     category_id: int | str
     keypoints: list[float] = []
     segmentation: Any = None
-    area: float | None = None
     input_bbox: tuple[float, float, float, float] | None = None
     true_bbox: tuple[float, float, float, float] | None = None
     K: list[list[float]] | None = None
@@ -90,7 +89,7 @@ class StoredPredictions:
     def answer(self, entry: Entry, names: Sequence[str], size: tuple[int, int] | None) -> Answer:
         """Its keypoints of those `names`, and its mask if a `size` = (width, height) is given."""
         try:
-            runs = read_runs(entry.segmentation, size) if size and entry.area != 0 else None
+            runs = read_runs(entry.segmentation, size, may_be_empty=True) if size else None
             return Answer(self._keypoints(entry, names), runs and runs.mask())
         except GrevyError as error:
             raise GrevyError(f"{self.path}, annotation {entry.id!r}: {error}") from error
