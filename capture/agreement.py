@@ -51,22 +51,27 @@ class _Pair(NamedTuple):
     """(P,) where each patch starts among them."""
     vertices: np.ndarray
     shares: np.ndarray
-    """(P,) how much of each patch both views show."""
+    """(P,) how much of each patch both views show, times the weight."""
 
 
 class Agreement:
     """Of `views`, blurred by `blur` body lengths. What each shows is settled now, and the mesh may then move a little.
 
-    `patches` is (V,): the vertex that stands for each vertex's surroundings.
+    `patches` is (V,): the vertex that stands for each vertex's surroundings. The energy is multiplied by `weight`.
     """
 
-    def __init__(self, model: AnimalModel, views: Sequence[View], patches: np.ndarray, blur: float) -> None:
+    def __init__(
+        self, model: AnimalModel, views: Sequence[View], patches: np.ndarray, blur: float, weight: float = 1
+    ) -> None:
         self.texels = texels = atlas(model, PROBES)
         owners = patches[texels.corners[np.arange(len(texels.face)), texels.weights.argmax(axis=1)]]
         order, sizes = owners.argsort(kind="stable"), np.bincount(owners)
         self.maps, self.to_map, trusts = [], [], []
+        self.exact = True
+        """Whether every mesh meets its mask to within a share of a pixel."""
         for view in views:
             sight = Sight.of(model, view, SHARPEST)
+            self.exact &= sight.exact
             points = texels.sample(sight.on_vertices)
             trusts.append((sight.trust(points)[1] * smoothstep(0.25, 0.55, points[:, 3]))[order])
             self.maps.append(_contrast(sight, blur))
@@ -77,7 +82,7 @@ class Agreement:
                 weights = (trusts[a] * trusts[b])[both]
                 vertices, starts, which = np.unique(owners[order[both]], return_index=True, return_inverse=True)
                 totals = np.add.reduceat(weights, starts)
-                shares = totals / np.maximum(sizes[vertices], 12)
+                shares = weight * totals / np.maximum(sizes[vertices], 12)
                 self.pairs.append(_Pair((a, b), order[both], weights / totals[which], starts, vertices, shares))
 
     def energy(self, pixels: np.ndarray) -> float:

@@ -1,8 +1,7 @@
 """The per-vertex offsets that an individual may have beyond its betas, as further shape directions.
 
 Each is a smooth, mirror-symmetric warp of space, so the two faces of an ear move together, and leaves the soles where
-they are. They are the softest modes of an energy with three terms: the offsets' size, as-rigid-as-possible (ARAP), and
-the Laplacian. One unit of each costs one unit of that energy.
+they are. One unit of each costs one unit of energy.
 """
 
 import dataclasses
@@ -24,14 +23,15 @@ SPREAD = 0.05
 """The usual offset along each axis, as a share of the local thickness."""
 REACH = 0.035
 """Body lengths over which offsets are alike."""
+BROAD = ((0.018, 0.09), (0.003, 0.045))
+"""The spread and the reach of each part of the broad warp."""
 LEAST_AREA = 0.25
 """The share of its area, seen along its normal, that a face keeps."""
 _ACROSS = np.array([1, -1, 1], np.float32)
 
 
-def with_offset_modes(model: AnimalModel) -> AnimalModel:
-    """The model with the modes after its own shape directions, each with unit variance under a fit's prior."""
-    modes = offset_modes(model)
+def with_modes(model: AnimalModel, modes: np.ndarray) -> AnimalModel:
+    """With (M, V, 3) `modes` after its own shape directions, each with unit variance under a fit's prior."""
     zeros, spreads = (0.0,) * len(modes), (math.sqrt(1 - SHAPE_PLAY**2),) * len(modes)
     species = {
         name: dataclasses.replace(
@@ -50,7 +50,8 @@ def with_offset_modes(model: AnimalModel) -> AnimalModel:
 
 
 def offset_modes(model: AnimalModel) -> np.ndarray:
-    """(M, V, 3) metres."""
+    """(M, V, 3) metres: the softest modes of an energy with three terms, which are the offsets' size,
+    as-rigid-as-possible (ARAP), and the Laplacian."""
     spread = SPREAD * np.maximum(thickness(model), 0.02 * model.length)
     warps = _warps(model)
     mass = sparse.diags_array(np.repeat(areas(model) / spread**2, 3))
@@ -65,6 +66,24 @@ def offset_modes(model: AnimalModel) -> np.ndarray:
     energy = energy / (8 * np.pi * REACH**2)
     modes = linalg.eigh(size, energy + 1e-9 * energy.diagonal().mean() * np.eye(len(energy)))[1][:, ::-1][:, :MODES]
     return np.ascontiguousarray((warps @ modes).T.reshape(-1, *model.template.shape), np.float32)
+
+
+def broad_modes(model: AnimalModel) -> np.ndarray:
+    """(M, V, 3) metres: the main modes of a Gaussian process in space that is the same along each axis."""
+    points, own = model.template.astype(np.float64) / model.length, np.maximum(thickness(model), 1e-3 * model.length)
+    nodes = _nodes(points, np.ones(len(points)), MODES)[0]
+    squares = cdist(points, points[nodes], "sqeuclidean")
+    kernel = np.sum([spread**2 * np.exp(-squares / (2 * reach**2)) for spread, reach in BROAD], axis=0)
+    scale, modes, variances = (own + own[model.mirror]) / 2 * _off_ground(model), [], []
+    for axis, sign in zip(np.eye(3, dtype=np.float32), _ACROSS, strict=True):
+        folded = kernel + sign * kernel[model.mirror]
+        values, vectors = linalg.eigh(folded[nodes])
+        kept = values > 1e-8 * values[-1]
+        fields = folded @ vectors[:, kept] / np.sqrt(values[kept])
+        values, vectors = linalg.eigh(fields.T * areas(model) @ fields)
+        modes.append(((fields @ vectors).T * scale).astype(np.float32)[..., None] * axis)
+        variances.append(values)
+    return np.concatenate(modes)[np.argsort(-np.concatenate(variances), kind="stable")[:MODES]]
 
 
 def arap(model: AnimalModel, weights: np.ndarray) -> sparse.csr_array:
@@ -97,15 +116,25 @@ def unfolded(model: AnimalModel, betas: np.ndarray, offsets: np.ndarray) -> np.n
 def _warps(model: AnimalModel) -> sparse.csr_array:
     """(3V, 3 NODES): bumps along each axis, round nodes on the left half and their mirror images."""
     points = model.template.astype(np.float64)
-    left, gaps = np.flatnonzero(points[:, 1] >= 0), np.full(len(points), np.inf)
     # Thin parts get nodes that are closer together.
-    scale, nodes = np.maximum(thickness(model), 0.02 * model.length) ** 0.4, []
-    for _ in range(min(NODES, len(left))):
-        nodes.append(left[gaps[left].argmax()])
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[nodes[-1]], axis=1) / scale)
-    reach = 3.2 * max(gaps[left].max(), 1e-6) * scale[nodes]
-    bumps = np.maximum(1 - np.square(cdist(points, points[nodes]) / reach), 0) ** 3
-    height = points[:, 2] - points[model.contacts, 2].max(initial=0)
-    free = smoothstep(0, 0.1 * model.length, height) / (bumps + bumps[model.mirror]).sum(axis=1).clip(1e-9)
+    scale = np.maximum(thickness(model), 0.02 * model.length) ** 0.4
+    nodes, gap = _nodes(points, scale, NODES)
+    bumps = np.maximum(1 - np.square(cdist(points, points[nodes]) / (3.2 * gap * scale[nodes])), 0) ** 3
+    free = _off_ground(model) / (bumps + bumps[model.mirror]).sum(axis=1).clip(1e-9)
     bumps = sparse.csr_array(bumps * free[:, None])
     return (sparse.kron(bumps, sparse.eye_array(3)) + sparse.kron(bumps[model.mirror], np.diag(_ACROSS))).tocsr()
+
+
+def _nodes(points: np.ndarray, scale: np.ndarray, count: int) -> tuple[list[int], float]:
+    """Up to `count` of the left half's `points`, spaced by their (V,) `scale`, and the widest gap in that unit."""
+    left, gaps, nodes = np.flatnonzero(points[:, 1] >= 0), np.full(len(points), np.inf), []
+    for _ in range(min(count, len(left))):
+        nodes.append(left[gaps[left].argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[nodes[-1]], axis=1) / scale)
+    return nodes, max(gaps[left].max(), 1e-6)
+
+
+def _off_ground(model: AnimalModel) -> np.ndarray:
+    """(V,) from 0 at the soles to 1 a little above them."""
+    heights = model.template[:, 2].astype(np.float64)
+    return smoothstep(0, 0.1 * model.length, heights - heights[model.contacts].max(initial=0))

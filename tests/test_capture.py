@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -21,9 +22,11 @@ import grevy
 from capture import individual
 from capture.agreement import Agreement
 from capture.commands import parse
+from capture.exact import ExactEnergy, coverage
 from capture.job import individuals
 from capture.job import run as run_capture
-from capture.offsets import arap, offset_modes, unfolded
+from capture.offsets import arap, broad_modes, offset_modes, unfolded
+from capture.polishing import EXACT
 from capture.starting import Starter
 from generator.options import make_options
 from generator.subjects import open_captured
@@ -31,7 +34,9 @@ from grevy.annotations import Annotation, Category, Coco, Photo
 from grevy.dataset.captured import Captured, read_notes
 from grevy.dataset.subjects import load_subject, save_subject
 from grevy.errors import GrevyError
+from grevy.fitting.cameras import ACROSS, DOWN, Cameras
 from grevy.fitting.evidence import Evidence
+from grevy.fitting.fitter import Fitter
 from grevy.geometry.mesh import face_areas
 from grevy.metrics import aligned_error
 from grevy.model.atlas import atlas
@@ -97,8 +102,26 @@ def modes(model):
 
 
 def test_offsets_are_symmetric_and_leave_the_soles(model, modes):
-    assert np.abs(modes[:, model.mirror] * (1, -1, 1) - modes).max() < 1e-6
-    assert not modes[:, model.contacts].any() and 0.002 < np.sqrt(np.square(modes).sum(axis=0)).mean() < 0.02
+    for each in (modes, broad_modes(model)):
+        assert np.abs(each[:, model.mirror] * (1, -1, 1) - each).max() < 1e-6
+        assert not each[:, model.contacts].any() and 0.001 < np.sqrt(np.square(each).sum(axis=0)).mean() < 0.02
+
+
+def test_exact_labels_pull_a_view_back_from_a_third_of_a_pixel(small, model):
+    fitter, sample = Fitter(model, "zebra"), small[0]
+    fit = fitter(Evidence(np.pad(sample["keypoints"][:, :2], ((0, 0), (0, 1)), constant_values=1)))
+    seen = fit.prediction(size=(640, 640))
+    evidence = Evidence(np.pad(seen.pixels(), ((0, 0), (0, 1)), constant_values=1), mask=seen.mask, box=fit.box)
+    usual = fitter.energy_of(fitter.figure, [fitter.target_of(evidence)], EXACT)
+    energy, values = ExactEnergy(**vars(usual), masks=[coverage(evidence)]), fitter.values_of([evidence], [fit])
+    slip, half = np.array([0.3, -0.2]), evidence.square[1]
+    values["camera"][0, [ACROSS, DOWN]] += torch.tensor(slip / half).float()
+    cameras = Cameras(values["camera"], fitter.figure.middle)
+    pulled = energy.pulled(fitter.figure.bones(values), values["betas"], cameras)
+    is_outline = (pulled.points[0] < len(model.template)).numpy()
+    for part in (is_outline, ~is_outline):
+        slopes, errors = pulled.directions[0].numpy()[..., part].reshape(2, -1).T, pulled.errors[0].numpy()[:, part]
+        assert np.linalg.lstsq(slopes, errors.ravel(), rcond=None)[0] * half == pytest.approx(slip, abs=0.08)
 
 
 @settings(max_examples=15)
@@ -287,4 +310,4 @@ def test_a_captured_dataset_resumes_without_torch_and_serves_every_command(copy,
 def test_five_renders_give_the_surface_within_a_hundredth():
     script = Path(__file__).parent.parent / "benchmarks" / "capture.py"
     words = subprocess.check_output([sys.executable, script, "--subjects", "1"], text=True).splitlines()[-1].split()
-    assert float(words[words.index("%") + 1]) < 1 and float(words[words.index("point") + 2]) > 15
+    assert float(words[words.index("%") + 1]) < 1 and float(words[words.index("point") + 2]) > 18

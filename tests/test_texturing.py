@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grevy.colour import to_srgb
+from grevy.colour import to_linear, to_srgb
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.mesh import barycentric, interpolate, vertex_normals
 from grevy.geometry.rasteriser import rasterise
@@ -15,7 +15,7 @@ from grevy.texturing.filling import inpainted
 from grevy.texturing.layers import Layer, blended
 from grevy.texturing.lighting import levelled, unshaded
 from grevy.texturing.patches import patched
-from grevy.texturing.projection import View, look
+from grevy.texturing.projection import View, look, texture_from_views
 from grevy.texturing.surface import local_means, texel_weights
 from grevy.texturing.thorough import thorough_texture
 
@@ -136,3 +136,24 @@ def test_one_side_view_stripes_the_whole_animal(model, points):
         assert np.corrcoef(colours[flank, 0], true[flank])[0, 1] > 0.9
     assert 0.1 < (trust == 0).mean() < 0.5 and colours[trust == 0, 0].std() > 0.75 * true.std()
     assert np.ptp(colours, axis=1).max() < 30
+
+
+def test_exact_views_are_sharpened_beyond_their_blend(model):
+    size, views = 512, []
+    for azimuth in (1.0, 2.1):
+        photo, vertices, K, mask = photograph(model, azimuth)
+        light, share = (
+            cv2.resize(one, (120, 120), interpolation=cv2.INTER_AREA) for one in (to_linear(photo), 1.0 * mask)
+        )
+        views.append(View(to_srgb(light), vertices, np.array([[1, 0, -1], [0, 1, -1], [0, 0, 3]]) / 3 @ K, share > 0.5))
+    texels = atlas(model, size)
+    points = texels.sample(model.template)
+    flank = on_barrel(points) & (points[:, 1] > 0.2)
+    sharp, blend = (
+        np.square(texture[texels.mask][flank, 0] - 1.0 * to_srgb(stripes(points[flank]))).mean()
+        for texture in (
+            thorough_texture(model, views, size, keep_light=True)[0],
+            texture_from_views(model, views, size),
+        )
+    )
+    assert sharp < 0.6 * blend

@@ -79,6 +79,13 @@ def levelled(model: AnimalModel, size: int, layers: Sequence[Layer]) -> list[Lay
     return layers
 
 
+def gains_between(model: AnimalModel, size: int, before: Layer, after: Layer) -> np.ndarray:
+    """(V, 3) what the linear colours of a layer have been multiplied by."""
+    both = np.hstack([_linear(after.colours), _linear(before.colours)])
+    means = local_means(model, texel_weights(model, size)[before.texels], both, before.trust, PATTERN / 8)[0] + 1e-4
+    return means[:, :3] / means[:, 3:]
+
+
 def _mean(model: AnimalModel, size: int, layers: Sequence[Layer], mirrored_too: bool) -> np.ndarray:
     """(N, 3) linear. Unless `mirrored_too`, mirrored layers count only where there is little else."""
     sums = np.zeros((len(atlas(model, size).face), 4), np.float32)

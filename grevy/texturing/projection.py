@@ -53,7 +53,11 @@ def texture_from_views(model: AnimalModel, views: Iterable[View], size: int) -> 
 
 def look(model: AnimalModel, view: View, size: int) -> tuple[Layer, Layer]:
     """What the view shows of the atlas's texels, and of their mirror images."""
-    sight = Sight.of(model, view, size)
+    return layers_of(model, Sight.of(model, view, size), size)
+
+
+def layers_of(model: AnimalModel, sight: "Sight", size: int) -> tuple[Layer, Layer]:
+    """`look`, from the view's sight."""
     texels, layers = atlas(model, size), []
     for mirrored, values in enumerate((sight.on_vertices, sight.on_vertices[model.mirror])):
         facing = np.flatnonzero((values[model.faces, 3].max(axis=1) > sight.grazing[0])[texels.face])
@@ -81,6 +85,10 @@ class Sight(NamedTuple):
     """Pixels in a body length."""
     grazing: np.ndarray
     """As `GRAZING`."""
+    animal: np.ndarray
+    """(S, S) bool: the mask, or else the mesh."""
+    exact: bool
+    """Whether the mesh meets the mask to within about half a pixel."""
 
     @classmethod
     def of(cls, model: AnimalModel, view: View, size: int) -> "Sight":
@@ -117,6 +125,8 @@ class Sight(NamedTuple):
             depth + np.float32(step / 2),
             scale,
             grazing,
+            animal & in_photo,
+            doubt < 0.25,
         )
 
     def trust(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
