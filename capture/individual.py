@@ -87,7 +87,8 @@ class Studio:
     def _sculpted(self, alone: dict[Annotation, Fit], problems: list[str]) -> list[Shot]:
         """A view that the common shape does not suit is taken out of `alone`, and the rest are solved without it."""
         chosen = most_varied(alone, MOST_VIEWS)
-        shots = [Shot(animal, Evidence.of(animal), animal.photo.read(), alone[animal]) for animal in chosen]
+        model = self.fitter.model
+        shots = [Shot(one, Evidence.of(one).tightened(model), one.photo.read(), alone[one]) for one in chosen]
         while shots:
             _, evidences, photos, starts = zip(*shots, strict=True)
             fits = self.sculptor.sculpt(evidences, photos, starts)
