@@ -10,6 +10,7 @@ import msgspec
 from grevy.dataset.format import MODEL
 from grevy.dataset.sealed import USER_BLOCK, is_intact, open_file, reading
 from grevy.dataset.subjects import load_subject
+from grevy.dataset.versioned import Versioned
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import fingerprint, load_model
@@ -22,12 +23,7 @@ REPAIR = "Delete it, and run the same `grevy capture` again if you want it back.
 
 
 @dataclass(frozen=True)
-class _Versioned:
-    format_version: int
-
-
-@dataclass(frozen=True)
-class Index(_Versioned):
+class Index(Versioned):
     """What all subjects of a folder have in common. It does not list them, so that their files may come and go."""
 
     grevy_version: str
@@ -41,12 +37,7 @@ class Index(_Versioned):
         """That of the folder `root`."""
         path = root / INDEX
         try:
-            text = path.read_text("utf-8-sig")
-            if (version := msgspec.json.decode(text, type=_Versioned).format_version) != FORMAT_VERSION:
-                raise GrevyError(
-                    f"{path} has format version {version}; this Grevy reads {FORMAT_VERSION}. Upgrade Grevy."
-                )
-            return msgspec.json.decode(text, type=cls)
+            return cls.of_file(path, FORMAT_VERSION)
         except (FileNotFoundError, NotADirectoryError) as error:
             cause = f"it has no {INDEX}" if root.is_dir() else "there is no such folder"
             raise GrevyError(f"{root} holds no captured subjects: {cause}. Give the --out of grevy capture.") from error

@@ -7,17 +7,13 @@ from typing import Any
 import msgspec
 
 from grevy.dataset.format import FORMAT_VERSION, MANIFEST
+from grevy.dataset.versioned import Versioned
 from grevy.errors import GrevyError
 from grevy.files import publish
 
 
 @dataclass(frozen=True)
-class _Versioned:
-    format_version: int
-
-
-@dataclass(frozen=True)
-class Manifest(_Versioned):
+class Manifest(Versioned):
     """Written once, before the first shard."""
 
     grevy_version: str
@@ -37,10 +33,7 @@ def load_manifest(root: Path) -> Manifest:
     """Read the manifest of the dataset at `root`."""
     path = root / MANIFEST
     try:
-        text = path.read_text("utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).format_version) != FORMAT_VERSION:
-            raise GrevyError(f"{path} has format version {version}; this Grevy reads {FORMAT_VERSION}. Upgrade Grevy.")
-        return msgspec.json.decode(text, type=Manifest)
+        return Manifest.of_file(path, FORMAT_VERSION)
     except (FileNotFoundError, NotADirectoryError) as error:
         cause = f"it has no {MANIFEST}" if root.is_dir() else "there is no such folder"
         raise GrevyError(f"{root} is not a Grevy dataset: {cause}. Give the --out of generate-dataset.") from error
