@@ -1,5 +1,7 @@
 """Layers that several parts of the network share."""
 
+from itertools import pairwise
+
 from torch import nn
 
 SLOPE = 0.2
@@ -9,7 +11,7 @@ SLOPE = 0.2
 def dense(*sizes: int) -> nn.Sequential:
     """Fully connected blocks from each size to the next: linear, batch normalisation, leaky ReLU."""
     blocks: list[nn.Module] = []
-    for before, after in zip(sizes[:-1], sizes[1:], strict=True):  # noqa: RUF007
+    for before, after in pairwise(sizes):
         blocks += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.LeakyReLU(SLOPE)]
     return nn.Sequential(*blocks)
 
