@@ -20,6 +20,8 @@ from grevy.networks.design import Design
 from grevy.networks.network import Network
 
 FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "assets" / "equid.safetensors"
+"""The network that comes with Grevy, for zebras and horses."""
 BEST = "best.safetensors"
 """The file that stands for a run's folder."""
 
