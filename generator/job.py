@@ -69,9 +69,7 @@ def run_job(chosen: Options) -> Dataset:
             pool = Parallel(max(workers, 2), return_as="generator", batch_size=1)
             warming = pool(delayed(warm_up)(run) for _ in range(workers))
             try:
-                backgrounds = find_backgrounds(
-                    chosen.backgrounds, model.species[chosen.species].coco_class, chosen.licences, warn
-                )
+                backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, warn)
             finally:
                 list(warming)
             report(backgrounds.summary)

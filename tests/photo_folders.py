@@ -49,7 +49,7 @@ def record(catalogue, tmp_path):
 
 
 def names(spec, tmp_path, exclude="zebra", **options):
-    return [entry["name"] for entry in record(find_backgrounds(str(spec), exclude, **options), tmp_path)]
+    return [entry["name"] for entry in record(find_backgrounds(str(spec), [exclude], **options), tmp_path)]
 
 
 def encoded(image: Image.Image, kind: str, **options) -> bytes:

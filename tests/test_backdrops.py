@@ -149,7 +149,7 @@ def test_any_camera_gets_a_picture(habitat, elevation, distance, zoom, size, sun
 
 
 def test_backdrops_are_all_different_and_paddocks_are_the_greenest():
-    catalogue, rng = find_backgrounds("builtin", "zebra"), np.random.default_rng(0)
+    catalogue, rng = find_backgrounds("builtin", ["zebra"]), np.random.default_rng(0)
     drawn = [catalogue.draw(camera(6, size=256, focal=1600), rng, SUN) for _ in range(80)]
     images = np.array([background.image[::4, ::4] for background in drawn], np.int16)
     assert min(abs(images[:i] - images[i]).mean((1, 2, 3)).min() for i in range(1, len(images))) > 5

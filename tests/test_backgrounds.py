@@ -54,7 +54,7 @@ def test_a_folder_is_searched_through_and_recorded_by_relative_name(tmp_path):
     (tmp_path / "photos/notes.txt").write_text("no photo")
     (tmp_path / "photos/a/loop").symlink_to(tmp_path / "photos")
     lines = []
-    catalogue = find_backgrounds(str(tmp_path / "photos"), "zebra", report=lines.append)
+    catalogue = find_backgrounds(str(tmp_path / "photos"), ["zebra"], report=lines.append)
     assert lines == []
     assert "4 photos" in catalogue.summary
     assert record(catalogue, tmp_path) == [
@@ -65,7 +65,7 @@ def test_a_folder_is_searched_through_and_recorded_by_relative_name(tmp_path):
 
 def test_the_fingerprint_follows_names_and_content_but_not_place(tmp_path):
     def fingerprint(folder):
-        return find_backgrounds(str(tmp_path / folder), "zebra").fingerprint
+        return find_backgrounds(str(tmp_path / folder), ["zebra"]).fingerprint
 
     photo(tmp_path / "one/a.png")
     shutil.copytree(tmp_path / "one", tmp_path / "moved")
@@ -79,7 +79,7 @@ def test_a_draw_is_the_photo_that_its_id_names(tmp_path):
     colours = [(200, 30, 10), (5, 220, 40), (20, 10, 240)]
     for i, colour in enumerate(colours):
         photo(tmp_path / f"photos/{i}.png", colour)
-    catalogue = pickle.loads(pickle.dumps(find_backgrounds(str(tmp_path / "photos"), "zebra")))
+    catalogue = pickle.loads(pickle.dumps(find_backgrounds(str(tmp_path / "photos"), ["zebra"])))
     assert not catalogue.photos.dtype.hasobject  # or joblib could not share it
     drawn = [catalogue.draw(CAMERA, np.random.default_rng(seed), SUN) for seed in range(20)]
     assert {background.id for background in drawn} == {0, 1, 2}
@@ -91,7 +91,7 @@ def test_a_draw_is_the_photo_that_its_id_names(tmp_path):
 
 def test_a_photo_that_changes_or_vanishes_stops_the_run(tmp_path):
     path = photo(tmp_path / "photos/a.png")
-    catalogue = find_backgrounds(str(path.parent), "zebra")
+    catalogue = find_backgrounds(str(path.parent), ["zebra"])
     photo(path, (0, 0, 0))
     with pytest.raises(GrevyError, match=r"a\.png has changed"):
         catalogue.draw(CAMERA, np.random.default_rng(0), SUN)
@@ -116,17 +116,17 @@ def test_reports_are_capped(tmp_path):
     for i in range(25):
         (tmp_path / f"photos/{i}.jpg").touch()
     lines = []
-    assert "25 unreadable" in find_backgrounds(str(tmp_path / "photos"), "zebra", report=lines.append).summary
+    assert "25 unreadable" in find_backgrounds(str(tmp_path / "photos"), ["zebra"], report=lines.append).summary
     assert len(lines) == checks.MAX_REPORTS + 1 and "15 more" in lines[-1]
 
 
 def test_a_second_start_reads_neither_photos_nor_annotations(tmp_path, monkeypatch):
     file = coco(tmp_path / "coco")
-    first = find_backgrounds(str(file), "zebra")
+    first = find_backgrounds(str(file), ["zebra"])
     with monkeypatch.context() as patch:
         patch.delattr(checks, "read_image")
         patch.delattr(annotations, "COCO")
-        assert find_backgrounds(str(file), "zebra").fingerprint == first.fingerprint
+        assert find_backgrounds(str(file), ["zebra"]).fingerprint == first.fingerprint
     file.write_text(file.read_text().replace('"horse"', '"Zebra"') + "\n")
     assert names(file, tmp_path) == ["3.jpg", "4.jpg"]
 
@@ -178,4 +178,4 @@ def test_bad_input_names_the_cause(spec, licences, message, tmp_path, monkeypatc
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(content)
     with pytest.raises(GrevyError, match=message):
-        find_backgrounds(spec, "zebra", licences, report=lambda line: None)
+        find_backgrounds(spec, ["zebra"], licences, report=lambda line: None)

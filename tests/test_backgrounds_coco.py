@@ -42,7 +42,7 @@ def test_a_root_serves_every_split_whose_photos_it_has(tmp_path):
 
 
 def test_the_summary_warns_when_the_annotations_lack_the_class(tmp_path):
-    assert "no class 'okapi'" in find_backgrounds(str(coco(tmp_path / "coco")), "okapi").summary
+    assert "no class 'okapi'" in find_backgrounds(str(coco(tmp_path / "coco")), ["okapi"]).summary
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -55,6 +55,6 @@ def test_annotations_saved_on_windows_read_the_same(encoding, tmp_path):
 def test_the_licence_filter_and_the_credit_in_the_record(tmp_path):
     file = coco(tmp_path / "coco")
     assert names(file, tmp_path, licences=("BY-NC", "7")) == ["3.jpg", "4.jpg"]
-    (entry,) = record(find_backgrounds(str(file), "zebra", ("by",)), tmp_path)
+    (entry,) = record(find_backgrounds(str(file), ["zebra"], ("by",)), tmp_path)
     assert (entry["name"], entry["licence"], entry["source"]) == ("2.jpg", LICENCES[1]["url"], "http://example.org/2")
     assert str(tmp_path) not in (tmp_path / "record.json").read_text()

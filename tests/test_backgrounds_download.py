@@ -54,19 +54,19 @@ def mirror(tmp_path, monkeypatch):
 def test_coco_is_fetched_once_and_then_serves_by_default(mirror, tmp_path, cache, monkeypatch, capfd):
     with monkeypatch.context() as offline:
         offline.delattr(socket, "socket")
-        before = find_backgrounds(None, "zebra")
+        before = find_backgrounds(None, ["zebra"])
     assert "--backgrounds coco" in before.summary and "\n" not in before.summary
     assert [entry["name"] for entry in record(before, tmp_path)] == ["savanna", "bush", "paddock", "zoo"]
 
-    fetched = find_backgrounds("coco", "zebra", report=lambda line: None)
-    assert fetched.fingerprint == find_backgrounds(str(tmp_path / "source"), "zebra").fingerprint
+    fetched = find_backgrounds("coco", ["zebra"], report=lambda line: None)
+    assert fetched.fingerprint == find_backgrounds(str(tmp_path / "source"), ["zebra"]).fingerprint
     assert len([path for path in (cache / "coco").rglob("*") if path.is_file()]) == 6
     assert capfd.readouterr() == ("", "")
 
     monkeypatch.delattr(socket, "socket")
-    assert find_backgrounds(None, "zebra").fingerprint == fetched.fingerprint
-    assert find_backgrounds("coco", "zebra").fingerprint == fetched.fingerprint
-    assert find_backgrounds("builtin", "zebra").fingerprint == before.fingerprint
+    assert find_backgrounds(None, ["zebra"]).fingerprint == fetched.fingerprint
+    assert find_backgrounds("coco", ["zebra"]).fingerprint == fetched.fingerprint
+    assert find_backgrounds("builtin", ["zebra"]).fingerprint == before.fingerprint
 
 
 @pytest.mark.parametrize("fault", ["absent", "dropped", "flipped bit", "web page", "interrupted"])
@@ -86,14 +86,14 @@ def test_a_failed_download_leaves_nothing_and_can_be_retried(fault, mirror, cach
             "interrupted": lambda: patch.setattr(download._Bar, "update", interrupt),
         }[fault]()
         with pytest.raises(KeyboardInterrupt) if fault == "interrupted" else pytest.raises(GrevyError, match="mirror"):
-            find_backgrounds("coco", "zebra", report=lambda line: None)
+            find_backgrounds("coco", ["zebra"], report=lambda line: None)
     assert {path.name for path in cache.iterdir()} <= {"coco.lock"}
     archive.write_bytes(sound)
     (mirror / "drop").unlink(missing_ok=True)
-    assert len(find_backgrounds("coco", "zebra", report=lambda line: None)) == 3
+    assert len(find_backgrounds("coco", ["zebra"], report=lambda line: None)) == 3
 
 
 def test_an_unwritable_cache_stops_a_download_with_the_remedy(mirror, cache):
     cache.touch()
     with pytest.raises(GrevyError, match="Set GREVY_CACHE"):
-        find_backgrounds("coco", "zebra")
+        find_backgrounds("coco", ["zebra"])

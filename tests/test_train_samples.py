@@ -154,7 +154,7 @@ def test_a_streams_batches_are_varied_and_change_slowly(batch, devices, start):
 
 def test_a_stream_gives_what_the_same_options_put_into_shards(small, model, tmp_path):
     (tmp_path / "s.toml").write_text("size = 640\ntexture_size = 1024")
-    studio = Studio(stream_options(tmp_path / "s.toml", DESIGN), model, find_backgrounds("builtin", "zebra"))
+    studio = Studio(stream_options(tmp_path / "s.toml", DESIGN), model, find_backgrounds("builtin", ["zebra"]))
 
     class Third:
         """Random numbers that ask for a subject's sample 2."""

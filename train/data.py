@@ -112,8 +112,7 @@ def _stream(options: Options, preset: Preset, framing: Framing, devices: int, st
             f"{options.dataset} is of the model {data.model.name!r}, and not of the built-in {model.name!r} that "
             f"--stream renders. Leave one of them out."
         )
-    coco_class = model.species[chosen.species].coco_class
-    backgrounds = find_backgrounds(chosen.backgrounds, coco_class, chosen.licences, data.lines.append)
+    backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, data.lines.append)
     studio, settings = Studio(chosen, model, backgrounds), chosen.settings() | {"backgrounds": backgrounds.fingerprint}
     settings |= {"pose_prior": prior_fingerprint(prior, model)} if chosen.pose_prior else {}
     data.sources["stream_config"] = _digest(msgspec.json.encode(settings, order="sorted"))

@@ -1,7 +1,7 @@
 """From the value of `--backgrounds` to a catalogue."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from generator.backgrounds.annotations import licence_names, read_annotations
@@ -19,11 +19,11 @@ _CHOICES = "Give --backgrounds a folder of photos, a COCO folder or annotation f
 
 
 def find_backgrounds(
-    spec: str | None, exclude_class: str, licences: tuple[str, ...] = (), report: Callable[[str], None] = print
+    spec: str | None, classes: Sequence[str], licences: tuple[str, ...] = (), report: Callable[[str], None] = print
 ) -> Catalogue:
     """The backgrounds that `spec` names: a path, "coco", "builtin", or None for cached COCO or else the backdrops.
 
-    Annotated photos that show `exclude_class` are left out, and so are those under none of `licences`, if it names
+    Annotated photos that show any of `classes` are left out, and so are those under none of `licences`, if it names
     any. `report` is given a line for each photo that is skipped as unreadable. Only "coco" uses the network.
     """
     if spec == "coco":
@@ -39,18 +39,20 @@ def find_backgrounds(
         if not spec or not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a folder that is closed to us)
             raise GrevyError(f"There are no backgrounds at {spec!r}: no such file or folder. {_CHOICES}")
     try:
-        return _catalogue(path, exclude_class, licences, report)
+        return _catalogue(path, classes, licences, report)
     except OSError as error:
         raise GrevyError(f"{error.filename or path} cannot be read: {error.strerror}. {_CHOICES}") from error
 
 
-def _catalogue(path: Path, exclude_class: str, licences: tuple[str, ...], report: Callable[[str], None]) -> Catalogue:
+def _catalogue(
+    path: Path, classes: Sequence[str], licences: tuple[str, ...], report: Callable[[str], None]
+) -> Catalogue:
     if files := _annotation_files(path):
-        root, photos, remarks = _annotated_photos(path, files, exclude_class, licences)
+        root, photos, remarks = _annotated_photos(path, files, classes, licences)
     else:
         _refuse_licences(licences, f"{path} has")
         root, photos = path, [Photo(name) for name in _photo_names(path, report)]
-        remarks = [f"no annotations, so check that none shows a {exclude_class}"] if exclude_class else []
+        remarks = [f"no annotations, so check that none shows a {' or '.join(classes)}"] if classes else []
         if not photos:
             raise GrevyError(f"{path} holds no photos ({', '.join(sorted(SUFFIXES))}). {_CHOICES}")
     sound = sound_photos(root, photos, report)
@@ -90,13 +92,12 @@ def _annotation_files(path: Path) -> list[Path]:
 
 
 def _annotated_photos(
-    path: Path, files: list[Path], exclude_class: str, licences: tuple[str, ...]
+    path: Path, files: list[Path], classes: Sequence[str], licences: tuple[str, ...]
 ) -> tuple[Path, list[Photo], list[str]]:
     """The root folder, the photos that pass the filters, and remarks on the others."""
     wanted = {name.strip().lower().removeprefix("cc-") for name in licences}
-    animal = exclude_class.casefold()
     listed: dict[str, tuple[str, str]] = {}
-    showing, unlicensed, known, labelled = set(), set(), set(), False
+    showing, unlicensed, known, labelled = set(), set(), set(), set()
     for file in files:
         annotations = read_annotations(file)
         if (folder := photo_folder(file, [photo.path for photo in annotations.photos])) is None:
@@ -104,8 +105,8 @@ def _annotated_photos(
         short = licence_names(annotations.licences)
         known |= {*short, *short.values()}
         paths = [os.path.normpath(os.path.join(folder, photo.path)) for photo in annotations.photos]  # noqa: PTH118
-        labelled |= animal in annotations.showing
-        showing |= {paths[index] for index in annotations.showing.get(animal, [])}
+        labelled |= {name for name in classes if name.casefold() in annotations.showing}
+        showing |= {paths[index] for name in classes for index in annotations.showing.get(name.casefold(), [])}
         for name, photo in zip(paths, annotations.photos, strict=True):
             listed[name] = annotations.licences.get(photo.licence, ""), photo.source
             if wanted and not wanted & {photo.licence, short.get(photo.licence)}:
@@ -119,9 +120,9 @@ def _annotated_photos(
         choices = f"Choose from: {', '.join(sorted(known))}." if known else "It lists none, so drop the filter."
         raise GrevyError(f"{files[0]} has no licence {min(unknown)!r}. {choices}")
 
-    remarks = [f"left out {len(showing):,} with a {exclude_class}"] if labelled else []
-    if exclude_class and not labelled:
-        remarks.append(f"the annotations have no class {exclude_class!r}, so check that none shows one")
+    remarks = [f"left out {len(showing):,} with a {' or '.join(sorted(labelled))}"] if labelled else []
+    if missing := [repr(name) for name in classes if name not in labelled]:
+        remarks.append(f"the annotations have no class {' or '.join(missing)}, so check that none shows one")
     if wanted:
         remarks.append(f"left out {len(unlicensed - showing):,} under other licences")
     kept = sorted(listed.keys() - showing - unlicensed)

@@ -127,6 +127,11 @@ class AnimalModel:
         apart = np.linalg.norm(self.joints[:, None] - self.joints * [1, -1, 1], axis=-1)  # for joints without skin
         return (unlike + apart).argmin(axis=1)
 
+    @property
+    def coco_classes(self) -> list[str]:
+        """The COCO classes of all its species, in order of name."""
+        return sorted({species.coco_class for species in self.species.values()} - {""})
+
     @cached_property
     def length(self) -> float:
         """The template's greatest extent, in metres: the yardstick for tolerances."""

@@ -24,3 +24,8 @@ def fractal(
 def ramp(x: np.ndarray, start: float, end: float) -> np.ndarray:
     """0 up to `start`, 1 from `end` on, and linear between."""
     return np.clip((x - float(start)) * float(1 / (end - start)), 0, 1)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """A number from `low` to `high`, as likely in any octave as in another."""
+    return low * (high / low) ** rng.random()
