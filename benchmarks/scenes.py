@@ -2,7 +2,7 @@
 
 import argparse
 import platform
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from joblib import cpu_count
@@ -10,8 +10,7 @@ from joblib import cpu_count
 from generator.backgrounds import find_backgrounds
 from generator.maker import SampleMaker
 from generator.options import Options
-from generator.sampling import Stream, stream
-from generator.subjects import make_subject
+from generator.subjects import procedural_subject
 from grevy import built_in_model
 
 
@@ -27,9 +26,8 @@ def parser(description):
 def maker(options: Options, number: int):
     """The maker of subject `number`'s samples, as `generate-dataset` sets it up."""
     model = built_in_model(options.species)
-    backgrounds = find_backgrounds(options.backgrounds, model.species[options.species].coco_class)
-    subject = make_subject(model, options.species, stream(options.seed, Stream.SUBJECT, number))
-    return SampleMaker(options, model, backgrounds, number, subject)
+    backgrounds = find_backgrounds(options.backgrounds, model.coco_classes)
+    return SampleMaker(options, model, backgrounds, number, partial(procedural_subject, options, model))
 
 
 def machine():

@@ -39,12 +39,13 @@ class Matte:
 M = TypeVar("M", bound=Matte)
 
 
-def resize_cast(cast: list[M], count: int, make: Callable[[], M]) -> None:
-    """Add to `cast`, or take from it and from the scene, until it has `count` members."""
+def call_up(cast: list[M], count: int, make: Callable[[], M]) -> list[M]:
+    """The first `count` of `cast`, which grows if it must. The others are hidden: making one again would be slow."""
     cast.extend(make() for _ in range(count - len(cast)))
-    while len(cast) > count:
-        gone = cast.pop().object.data
-        bpy.data.batch_remove([gone, *gone.materials])
+    for place, member in enumerate(cast):
+        if member.object.hide_render != (place >= count):
+            member.object.hide_render = place >= count
+    return cast[:count]
 
 
 def add_object(name: str, data: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, resize_cast
+from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, call_up
 from blender_scenes.tracer import Tracer, empty_scene, sample_centres
 from grevy.geometry.camera import Camera
 from grevy.geometry.window import Window
@@ -39,8 +39,8 @@ class LightProbe:
         albedos: np.ndarray,
     ) -> np.ndarray:
         """As `Tracer.render`, for animals with (V, 3) world vertices and (A, 3) `albedos`."""
-        resize_cast(self._animals, len(animals), lambda: add_animal(self._model, "animal", textured=False))
-        for animal, vertices, albedo in zip(self._animals, animals, albedos, strict=True):
+        cast = call_up(self._animals, len(animals), lambda: add_animal(self._model, "animal", textured=False))
+        for animal, vertices, albedo in zip(cast, animals, albedos, strict=True):
             animal.set_vertices(vertices)
             animal.set_albedo(albedo)
         self._ground.set_albedo(light.ground)

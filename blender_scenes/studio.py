@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, new_image, resize_cast
+from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, call_up, new_image
 from blender_scenes.tracer import Tracer, empty_scene
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
@@ -55,8 +55,8 @@ class Stage:
         self, scene: Scene, window: Window, vertices: Sequence[np.ndarray], textures: Sequence[np.ndarray]
     ) -> np.ndarray:
         """As `Tracer.render`, for animals with (V, 3) world `vertices` and (S, S, 4) uint8 `textures`."""
-        resize_cast(self._actors, len(vertices), lambda: _Actor(self._model))
-        for actor, animal, points, texture in zip(self._actors, scene.animals, vertices, textures, strict=True):
+        cast = call_up(self._actors, len(vertices), lambda: _Actor(self._model))
+        for actor, animal, points, texture in zip(cast, scene.animals, vertices, textures, strict=True):
             actor.set_vertices(points)
             actor.dress(texture, animal.tint)
         if self._daylight:

@@ -7,7 +7,7 @@ from grevy.dataset.format import FLOW_SIZE, FLOW_STEPS
 from grevy.frame import SUBSAMPLES, Frame
 from grevy.kernels import kernel
 from grevy.model.atlas import atlas
-from grevy.visibility import label_keypoints
+from grevy.visibility import label_keypoints, occlusion
 
 TEXEL_SLACK = 1.5
 """Pixel widths by which a texel may lie behind the nearest subsample's surface: enough for a slope of 80°."""
@@ -17,13 +17,15 @@ def label_animal(frame: Frame, animal: int) -> dict[str, np.ndarray]:
     """The fields of `grevy.dataset.format.ANIMAL_FIELDS` that depend on what the camera sees."""
     silhouette = frame.silhouette(animal)
     uv_flow, uv_visible = _uv_flow(frame, animal, silhouette)
-    whole = silhouette if frame.all_in_sight else frame.whole_silhouette(animal)
+    whole = frame.whole_silhouette(animal)
     masks = () if frame.all_in_sight else (silhouette, whole)
     keypoints, keypoints_3d = label_keypoints(frame, animal, frame.model.keypoints, masks)
     return {
         "silhouette": silhouette,
         "whole_silhouette": whole,
         "box": np.array(cv2.boundingRect(silhouette.view(np.uint8))),
+        "occlusion": np.array(occlusion(silhouette, whole)),
+        "truncation": np.array(frame.truncation(animal)),
         "keypoints": keypoints,
         "keypoints_3d": keypoints_3d,
         "uv_flow": uv_flow,

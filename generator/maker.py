@@ -1,7 +1,9 @@
 """Making one sample: draw its scene, paint it and label it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -9,25 +11,31 @@ import numpy as np
 
 from blender_scenes.session import require_blender
 from generator.backgrounds import Catalogue
+from generator.foliage import draw_foliage
+from generator.herd import COUNT_SHARES, SAME_ACTIVITY_SHARE, Standing, arrange, companions, with_room_for
 from generator.labels import label_animal
+from generator.lighting import draw_light, light_over, match_light
+from generator.optics import degrade
 from generator.options import Options
 from generator.render.coat import Coat
 from generator.render.interface import Renderer
 from generator.render.raster import Raster, Unlit
-from generator.sampling import Stream, draw_animal, draw_camera, draw_light, into_camera_frame, light_over, stream
+from generator.sampling import Stream, draw_animal, draw_camera, feature, stream
+from generator.viewpoints import draw_viewpoint, truncated, widened
 from grevy.colour import colour_matrix
 from grevy.errors import GrevyError
 from grevy.frame import Frame
+from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
 from grevy.model.subject import Subject
-from grevy.scene import Light, Scene
+from grevy.scene import Animal, Light, Scene
 
 VIEWS = 40
 """How many cameras are tried in a stage before giving up."""
 
-IN_SIGHT = 0.6
-"""The share of the subject that a stage must leave in sight."""
+IN_SIGHT = 0.55
+"""The share of the subject that foliage or a stage must leave in sight, with what the other animals hide."""
 
 
 class Made(NamedTuple):
@@ -54,44 +62,89 @@ def make_renderer(options: Options, model: AnimalModel) -> Renderer:
 
 
 class SampleMaker:
-    """Makes the samples of one subject, in any order."""
+    """Makes the samples of subject `number`, in any order. `subject_of` gives it, and its companions when needed."""
 
     def __init__(
-        self, options: Options, model: AnimalModel, backgrounds: Catalogue, number: int, subject: Subject
+        self,
+        options: Options,
+        model: AnimalModel,
+        backgrounds: Catalogue,
+        number: int,
+        subject_of: Callable[[int], Subject],
     ) -> None:
         self.options, self.model, self.backgrounds = options, model, backgrounds
-        self.number, self.subject, self.prior = number, subject, pose_prior(model, options.pose_prior)
-        self.coats = [Coat.of(model, texture) for texture in subject.textures]
+        self.subject_of = known = cache(subject_of)
+        self.number, self.subject, self.prior = number, known(number), pose_prior(model, options.pose_prior)
+        self._coat = cache(lambda subject, texture: Coat.of(model, known(subject).textures[texture]))
 
     def views(self, index: int) -> Iterator[tuple[np.ndarray, Frame, Scene, list[Coat]]]:
         """Sample `index` from one random camera after another, as `Renderer.draw` takes it. The first one serves
         unless a stage is in its way."""
         options, model, key = self.options, self.model, (self.number, index)
-        in_world, rest = draw_animal(options, model, self.subject, key, self.prior)
-        standing = model.posed(rest, in_world.pose, in_world.translation).vertices
-        cameras = stream(options.seed, Stream.CAMERA, *key)
-        for _ in range(VIEWS):
-            camera = draw_camera(options, cameras, standing, float(np.ptp(rest.vertices[:, 0])))
-            pose, translation = into_camera_frame(in_world.pose, in_world.translation, rest.joints[0], camera)
-            animal = dataclasses.replace(in_world, pose=pose, translation=translation)
+        subject = Standing.of(model, *draw_animal(options, model, self.subject, key, self.prior))
+        herding = feature(options, Stream.HERD, key)
+        others = self._others(herding, subject.animal, key) if herding else []
+        for camera in islice(self._cameras(subject, key, herding), VIEWS):
+            herd = arrange(herding, model, camera, subject, others) if herding else [subject]
+            animals = tuple(standing.seen_by(camera) for standing in herd)
             towards, sun, sky = draw_light(stream(options.seed, Stream.LIGHT, *key), camera)
-            background = self.backgrounds.draw(camera, stream(options.seed, Stream.BACKGROUND, *key), towards)
-            light = light_over(animal.tint @ background.ground, towards, sun, sky)
+            rng = stream(options.seed, Stream.BACKGROUND, *key)
+            background = self.backgrounds.draw(with_room_for(herd[1:], camera), rng, towards)
+            if matching := feature(options, Stream.MATCHED_LIGHT, key):
+                sun, sky = match_light(matching, camera, background, towards, sun, sky)
+            light = light_over(animals[0].tint @ background.ground, towards, sun, sky)
             # The background needs no exact record, so its colours are changed as they are encoded, which is quick.
-            brightness, hue, saturation = animal.colour_change.tolist()
+            brightness, hue, saturation = animals[0].colour_change.tolist()
             image = cv2.transform(background.image, colour_matrix(brightness ** (1 / 2.2), hue, saturation))
             # Labels come from the parameters as they are stored, after rounding to float32.
-            frame = Frame(model, camera, [model.posed(rest, pose, translation).vertices])
-            yield image, frame, Scene(camera, light, (animal,), background.id), [self.coats[animal.texture_id]]
+            posed = [model.posed(s.rest, a.pose, a.translation).vertices for s, a in zip(herd, animals, strict=True)]
+            coats = [self._coat(animal.subject, animal.texture_id) for animal in animals]
+            yield image, Frame(model, camera, posed), Scene(camera, light, animals, background.id), coats
+
+    def _others(self, rng: np.random.Generator, first: Animal, key: tuple[int, int]) -> list[Standing]:
+        """The animals that would join the subject, each still at the world's origin."""
+        others, count = [], 1 + rng.choice(len(COUNT_SHARES), p=COUNT_SHARES)
+        for place, number in enumerate(np.resize(rng.permutation(companions(self.number)), count).tolist(), 1):
+            options = self.options
+            if rng.random() < SAME_ACTIVITY_SHARE:
+                options = dataclasses.replace(options, activities=(first.activity,))
+            animal, rest = draw_animal(options, self.model, self.subject_of(number), (*key, place), self.prior)
+            others.append(Standing.of(self.model, dataclasses.replace(animal, subject=number), rest))
+        return others
+
+    def _cameras(
+        self, subject: Standing, key: tuple[int, int], herding: np.random.Generator | None
+    ) -> Iterator[Camera]:
+        options, vertices, usual = self.options, subject.vertices, stream(self.options.seed, Stream.CAMERA, *key)
+        roaming, cutting = (feature(options, aspect, key) for aspect in (Stream.VIEWPOINT, Stream.TRUNCATION))
+        while True:
+            if roaming:
+                camera = draw_viewpoint(roaming, vertices, subject.length, options.size)
+            else:
+                camera = draw_camera(options, usual, vertices, subject.length)
+            if cutting:
+                yield truncated(cutting, camera, vertices)
+            else:
+                yield widened(herding, camera, vertices) if herding else camera
 
     def make(self, index: int, renderer: Renderer) -> Made:
         """Sample `index`."""
+        options, key = self.options, (self.number, index)
         for image, frame, scene, coats in self.views(index):
             if (blocked := renderer.blocked(frame, scene, coats)) is not None:
-                if np.count_nonzero(blocked) > (1 - IN_SIGHT) * np.count_nonzero(frame.face >= 0):
+                if not leaves_enough(frame, blocked):
                     continue
                 frame.hide(blocked)
+            growing = feature(options, Stream.FOLIAGE, key)
+            foliage = draw_foliage(growing, frame, scene.light, image) if growing else None
             renderer.draw(image, frame, scene, coats)
+            if foliage and leaves_enough(frame, foliage.blocked):
+                foliage.paint(image)
+                frame.hide(foliage.blocked)
+            else:
+                foliage = None
+            if not options.unlit and (degrading := feature(options, Stream.DEGRADATION, key)):
+                image = degrade(degrading, image, frame, foliage.opacity if foliage else None)
             if not renderer.uses_light:
                 scene = dataclasses.replace(scene, light=Light(*np.full((4, 3), np.nan)))
             if not renderer.uses_background:
@@ -102,6 +155,13 @@ class SampleMaker:
             f"{np.linalg.norm(scene.camera.position):.0f} m from its origin. Clear the space round the origin, put the "
             f"floor at z = 0, or bring the camera closer with a shorter --focal."
         )
+
+
+def leaves_enough(frame: Frame, blocked: np.ndarray) -> bool:
+    """Whether scenery at the `blocked` pixels of the frame's window leaves most of the subject in sight, and
+    something of every other animal."""
+    shown = [np.count_nonzero(frame.silhouette(a)[frame.window.slices] & ~blocked) for a in range(frame.count)]
+    return all(shown) and shown[0] >= IN_SIGHT * np.count_nonzero(frame.whole_silhouette(0))
 
 
 def encode_image(image: np.ndarray, options: Options) -> bytes:

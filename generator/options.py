@@ -16,6 +16,11 @@ from grevy.files import user_path
 
 MAX_SAMPLES = 100_000_000
 
+WILD = {"herd": 0.3, "truncation": 0.12, "viewpoint": 0.5, "foliage": 0.4, "matched_light": 0.7, "degradation": 0.6}
+"""The share of samples that have each feature of the wild, under that preset. Under the paper's, none has."""
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -32,6 +37,21 @@ class Options:
     """Samples of each."""
     species: str = "zebra"
     """zebra or horse."""
+    preset: Literal["wild", "paper"] = "wild"
+    """wild: herds, foliage, and cameras and light as in real photos. paper: one clean, whole animal. It only gives the
+    next six options their defaults, which are all 0 under paper."""
+    herd_share: Share | None = None
+    """The share of samples with one to three other animals."""
+    truncation_share: Share | None = None
+    """The share in which the frame cuts the subject."""
+    viewpoint_share: Share | None = None
+    """The share seen from near or far, high or low. The others follow --focal, --fill and --elevation."""
+    foliage_share: Share | None = None
+    """The share with grass or branches in front of the animals."""
+    matched_light_share: Share | None = None
+    """The share whose light is made to suit the background."""
+    degradation_share: Share | None = None
+    """The share with blur, noise, haze or compression."""
     backgrounds: str | None = None
     """A folder of photos, a COCO root or a COCO annotation file; 'coco' downloads val2017 once; 'builtin' draws
     backdrops. Without it, the downloaded COCO if it is there, else the backdrops."""
@@ -56,14 +76,14 @@ class Options:
     cycles_samples: Annotated[int, Meta(ge=1, le=65536)] = 64
     """Paths a pixel, for the cycles renderer."""
     unlit: bool = False
-    """Show the texture's own colours, with no light or shadow."""
+    """Show the texture's own colours, with no light, shadow or degradation."""
     coat: str | None = None
     """Give all procedural subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
     pose_prior: Path | None = None
     """A file from `grevy learn-prior`, to draw poses from in place of the model's own prior."""
     activities: tuple[str, ...] = ()
     """Keep only these gaits and postures, such as: stand walk graze."""
-    key_pose_share: Annotated[float, Meta(ge=0, le=1)] = 285 / 1285
+    key_pose_share: Share = 285 / 1285
     """The share of poses that are noise round a key pose. The rest are drawn from the prior."""
     shape_noise: Annotated[float, Meta(ge=0, le=0.5)] = 0.2
     """Standard deviation of each sample's betas round its subject's."""
@@ -91,9 +111,15 @@ class Options:
         """The dataset's folder."""
         return self.out or Path("outputs", self.species)
 
+    def share(self, feature: str) -> float:
+        """The share of samples that have one feature of the `WILD`: as it was given, or else the preset's."""
+        given = getattr(self, f"{feature}_share")
+        return given if given is not None else WILD[feature] if self.preset == "wild" else 0.0
+
     def settings(self) -> dict[str, Any]:
         """What the dataset stores: all that bears on its samples, as plain JSON values and with no paths."""
         values = {name: value for name, value in _plain(self).items() if name not in ("out", "workers", "quiet")}
+        values |= {f"{feature}_share": self.share(feature) for feature in WILD}
         return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
 

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from generator.options import Options
 from generator.posing import sample_pose
-from grevy.geometry.camera import Camera, direction, project
+from grevy.geometry.camera import Camera, project
 from grevy.geometry.rotation import rotation_matrix
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.subject import Subject
-from grevy.scene import Animal, Light
+from grevy.scene import Animal
 from pose_priors import PosePrior
 
 REFERENCE_SIZE = 640
@@ -21,10 +21,6 @@ REFERENCE_SIZE = 640
 
 EDGE = 0.01
 """The share of the image that stays free on each side of the animal."""
-
-OVERCAST_SHARE = 0.25
-SUN_BEHIND_CAMERA_SHARE = 0.5
-MAX_EXPOSURE = 1.6
 
 
 class Stream(IntEnum):
@@ -37,11 +33,25 @@ class Stream(IntEnum):
     CAMERA = 4
     LIGHT = 5
     BACKGROUND = 6
+    HERD = 7
+    TRUNCATION = 8
+    VIEWPOINT = 9
+    FOLIAGE = 10
+    MATCHED_LIGHT = 11
+    DEGRADATION = 12
 
 
 def stream(seed: int, aspect: Stream, *key: int) -> np.random.Generator:
     """The random numbers for one aspect of the subject, or the sample, that `key` names."""
     return np.random.Generator(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(aspect, *key))))
+
+
+def feature(options: Options, aspect: Stream, key: tuple[int, int]) -> np.random.Generator | None:
+    """The random numbers for a feature of the wild, if sample `key` has it. A larger share only adds samples."""
+    if not (share := options.share(aspect.name.lower())):
+        return None
+    rng = stream(options.seed, aspect, *key)
+    return rng if rng.random() < share else None
 
 
 def pose_source(index: int, share: float) -> Literal["prior", "key"]:
@@ -50,9 +60,11 @@ def pose_source(index: int, share: float) -> Literal["prior", "key"]:
 
 
 def draw_animal(
-    options: Options, model: AnimalModel, subject: Subject, key: tuple[int, int], prior: PosePrior | None = None
+    options: Options, model: AnimalModel, subject: Subject, key: tuple[int, ...], prior: PosePrior | None = None
 ) -> tuple[Animal, Posed]:
-    """The animal of sample `key` = (subject, index), posed in the *world* frame, and its shape at rest."""
+    """The animal of sample `key` = (subject, index), posed in the *world* frame, and its shape at rest.
+
+    The other animals of a herd add their place in it to the key."""
     noise = _bounded(stream(options.seed, Stream.SHAPE, *key), len(subject.betas))
     betas = (subject.betas + options.shape_noise * noise).astype(np.float32)
     rest = model.shaped(betas, subject.offsets)
@@ -76,19 +88,36 @@ def draw_camera(options: Options, rng: np.random.Generator, vertices: np.ndarray
     focal = mean_focal * math.exp(options.focal_noise * noise[0])
     distance = mean_focal * length / (options.fill * size) * math.exp(options.translation_noise * noise[1])
     distance = max(distance, length)
-    columns = np.ascontiguousarray(vertices.T)
-    centre = (columns.min(axis=1) + columns.max(axis=1)) / 2
+    centre = middle(vertices)
     shift = options.translation_noise * noise[2:] * size / focal * distance
     while True:
-        aimed = Camera.looking_at(centre, azimuth, elevation, distance, focal, size)
         # Sliding it up or down would put a low camera under the ground, so it is turned instead.
-        turn = rotation_matrix(np.array([-shift[1], shift[0], 0]) / distance)
-        K, R, t = (np.asarray(x, np.float32) for x in (aimed.K, turn @ aimed.R, turn @ aimed.t))
-        camera = Camera(K, R, t, size, size)
-        pixels = project(camera.from_world(vertices), K)
-        if pixels.min() >= EDGE * size and pixels.max() <= (1 - EDGE) * size - 1:
+        turn = np.array([-shift[1], shift[0], 0]) / distance
+        camera = aimed_camera(centre, azimuth, elevation, distance, focal, size, turn)
+        if in_view(camera, vertices):
             return camera
         distance, shift = distance * 1.03, shift * 0.7
+
+
+def middle(vertices: np.ndarray) -> np.ndarray:
+    """(3,) the centre of the box round (V, 3) `vertices`."""
+    columns = np.ascontiguousarray(vertices.T)
+    return (columns.min(axis=1) + columns.max(axis=1)) / 2
+
+
+def aimed_camera(
+    target: np.ndarray, azimuth: float, elevation: float, distance: float, focal: float, size: int, turn: np.ndarray
+) -> Camera:
+    """`Camera.looking_at`, then turned by the (3,) Rodrigues vector `turn` in its own frame, as it will be stored."""
+    aimed, matrix = Camera.looking_at(target, azimuth, elevation, distance, focal, size), rotation_matrix(turn)
+    K, R, t = (np.asarray(x, np.float32) for x in (aimed.K, matrix @ aimed.R, matrix @ aimed.t))
+    return Camera(K, R, t, size, size)
+
+
+def in_view(camera: Camera, vertices: np.ndarray) -> bool:
+    """Whether all the (V, 3) world `vertices` lie in the square image, clear of its edges."""
+    pixels = project(camera.from_world(vertices), camera.K)
+    return pixels.min() >= EDGE * camera.width and pixels.max() <= (1 - EDGE) * camera.width - 1
 
 
 def into_camera_frame(
@@ -98,30 +127,6 @@ def into_camera_frame(
     pose = np.array(pose, np.float32)
     pose[0] = Rotation.from_matrix(camera.R @ rotation_matrix(pose[0].astype(np.float64))).as_rotvec()
     return pose, (camera.from_world(root.astype(np.float64) + translation) - root).astype(np.float32)
-
-
-def draw_light(rng: np.random.Generator, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The direction, sun and sky of a `Light`, exposed so that a white coat is near the image's white."""
-    x, y, _ = camera.position
-    behind = rng.random() < SUN_BEHIND_CAMERA_SHARE  # as photographers like it
-    azimuth = math.atan2(y, x) + (rng.normal(0, 0.9) if behind else rng.uniform(-np.pi, np.pi))
-    elevation = math.radians(rng.uniform(15, 80))
-    if rng.random() < OVERCAST_SHARE:
-        sun, sky, blue = rng.uniform(0, 0.35), rng.uniform(1.0, 1.45), rng.uniform(-0.03, 0.1)
-    else:
-        sun, sky, blue = rng.uniform(1.0, 1.7), rng.uniform(0.22, 0.55), rng.uniform(0.03, 0.25)
-    warmth = rng.uniform(0.02, 0.12) + rng.uniform(0, 0.3) * (1 - math.sin(elevation)) ** 2
-    towards, tilt = direction(azimuth, elevation), np.array([1, 0, -1.4])
-    # As a camera does, open up when the side of the animal that it sees is in shade.
-    on_near_side = 0.5 * sky + 0.1 * (sky + sun * towards[2]) + 0.8 * sun * max(0.15 - towards @ camera.R[2], 0.1)
-    exposure = min(max(1 / on_near_side, 1) ** rng.uniform(0.3, 0.8), MAX_EXPOSURE)
-    return towards, exposure * sun * np.exp(warmth * tilt), exposure * sky * np.exp(-blue * tilt)
-
-
-def light_over(ground: np.ndarray, towards: np.ndarray, sun: np.ndarray, sky: np.ndarray) -> Light:
-    """The light, as it will be stored, over ground that looks as bright in it as the (3,) linear colour `ground`."""
-    albedo = np.clip(ground / (sun * towards[2] + sky), 0.03, 0.6)
-    return Light(*(x.astype(np.float32) for x in (towards, sun, sky, albedo)))
 
 
 def _bounded(rng: np.random.Generator, count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from generator.coats import paint_coat
 from generator.coats.balance import random_cast, white_balance, with_gains
 from generator.coats.noise import Noise
 from generator.options import Options
+from generator.sampling import Stream, stream
 from grevy.colour import to_linear, to_srgb
 from grevy.curves import smoothstep
 from grevy.dataset.captured import Captured
@@ -36,6 +37,12 @@ def make_subject(
     cast = random_cast(rng)
     texture = with_gains(paint_coat(model, kind.coat if coat is None else coat, rng, texture_size), cast)
     return Subject(kind.name, betas.astype(np.float32), offsets, texture_bank(model, texture))
+
+
+def procedural_subject(options: Options, model: AnimalModel, number: int) -> Subject:
+    """Subject `number` of a dataset with these `options`, unless a captured one takes its place."""
+    rng = stream(options.seed, Stream.SUBJECT, number)
+    return make_subject(model, options.species, rng, options.texture_size, options.coat)
 
 
 def texture_bank(model: AnimalModel, texture: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -16,8 +17,7 @@ from generator.backgrounds import Catalogue
 from generator.maker import SampleMaker, encode_image, make_renderer
 from generator.options import Options
 from generator.render.interface import Renderer
-from generator.sampling import Stream, stream
-from generator.subjects import make_subject, resized
+from generator.subjects import procedural_subject, resized
 from grevy.dataset.captured import Captured
 from grevy.dataset.format import PREVIEW, Span, subject_path
 from grevy.dataset.shard import ShardWriter
@@ -90,8 +90,7 @@ def subject_of(run: Run, number: int) -> Subject:
     if run.captured and number < len(run.captured):
         subject = resized(run.captured.subject(number), options.texture_size)
     else:
-        rng = stream(options.seed, Stream.SUBJECT, number)
-        subject = make_subject(run.model, options.species, rng, options.texture_size, options.coat)
+        subject = procedural_subject(options, run.model, number)
     save_subject(path, subject)
     return subject
 
@@ -102,7 +101,7 @@ def write_shards(run: Run, backgrounds: Catalogue, spans: list[Span], tally: Pat
     shown, deadline = [], time.monotonic() + PREVIEW_SECONDS
     with tally.open("ab", buffering=0) as counter:
         for span in spans:
-            maker = SampleMaker(options, model, backgrounds, span.subject, subject_of(run, span.subject))
+            maker = SampleMaker(options, model, backgrounds, span.subject, partial(subject_of, run))
             shard = ShardWriter(model, options.size)
             for index in range(span.start, span.stop):
                 made = maker.make(index, renderer)

@@ -33,10 +33,16 @@ class Frame:
         self.pixels = project(self.vertices.astype(np.float64), camera.K.astype(np.float64))
         self.window = Window.round(self.pixels).clipped(camera.width, camera.height)
         """The part of the image that holds the animals. The maps below cover only this."""
+        self._seen: dict[int, np.ndarray] = {}
+        self._whole: dict[int, np.ndarray] = {}
 
     def vertex_range(self, animal: int) -> slice:
         """The rows of per-vertex arrays that belong to one animal."""
         return slice(animal * len(self.model.template), (animal + 1) * len(self.model.template))
+
+    def window_of(self, animal: int) -> Window:
+        """The part of the image that holds one animal."""
+        return Window.round(self.pixels[self.vertex_range(animal)]).clipped(self.camera.width, self.camera.height)
 
     @cached_property
     def world(self) -> np.ndarray:
@@ -75,7 +81,8 @@ class Frame:
     @cached_property
     def samples(self) -> Visibility:
         """What each subsample of the window sees."""
-        return self._draw(self.points, self.faces)
+        height, width = self.window.shape
+        return rasterise(self.points, self.faces, (height * SUBSAMPLES, width * SUBSAMPLES), self.model.closed)
 
     @property
     def face(self) -> np.ndarray:
@@ -84,18 +91,42 @@ class Frame:
 
     def hide(self, blocked: np.ndarray) -> None:
         """Take it that scenery stands before the animals at the window's pixels where `blocked` is true."""
-        self.samples.face[blocked.repeat(SUBSAMPLES, axis=0).repeat(SUBSAMPLES, axis=1)] = -1
+        for animal in range(self.count):
+            self.whole_silhouette(animal)  # kept now, while a lone animal's is still its silhouette
+        rows, columns = np.divmod(np.flatnonzero(blocked), blocked.shape[1])
+        self.samples.face.reshape(len(blocked), SUBSAMPLES, -1, SUBSAMPLES)[rows, :, columns] = -1
+        self._seen = {animal: seen & ~self._full(blocked) for animal, seen in self._seen.items()}
         self.all_in_sight = False
 
     def silhouette(self, animal: int) -> np.ndarray:
-        """(H, W) bool: the pixels at whose centres the animal is seen."""
-        per_animal = len(self.model.faces)
-        return self._full((self.face - animal * per_animal).view(np.uint32) < per_animal)
+        """(H, W) bool: the pixels at whose centres the animal is seen. The frame keeps it, so leave it unchanged."""
+        if animal not in self._seen:
+            per_animal, window = len(self.model.faces), self.window_of(animal)
+            face = self.face[window.inside(self.window).slices]
+            self._seen[animal] = self._full((face - animal * per_animal).view(np.uint32) < per_animal, window)
+        return self._seen[animal]
 
     def whole_silhouette(self, animal: int) -> np.ndarray:
-        """(H, W) bool: its silhouette if nothing else were there."""
-        alone = self._draw(self.points[self.vertex_range(animal)], self.model.faces)
-        return self._full(_centres(alone.face) >= 0)
+        """Likewise, its silhouette if nothing else were there. What the image's edge cuts off stays out."""
+        if animal not in self._whole:
+            whole = self.silhouette(animal)
+            if self.count > 1:
+                own, window = self.vertex_range(animal), self.window_of(animal)
+                points = np.column_stack([self.pixels[own] - window[:2], self.points[own, 2]])
+                alone = rasterise(points, self.model.faces, window.shape, self.model.closed)
+                whole = whole | self._full(alone.face >= 0, window)  # the two may round an edge differently
+            self._whole[animal] = whole
+        return self._whole[animal]
+
+    def truncation(self, animal: int) -> float:
+        """The share of its skin's area that lies outside the image."""
+        own = self.vertex_range(animal)
+        x, y = self.pixels[own].T + 0.5
+        outside = (x < 0) | (x > self.camera.width) | (y < 0) | (y > self.camera.height)
+        if not outside.any():
+            return 0.0
+        areas = np.linalg.norm(self.areas[own], axis=1)
+        return float(areas[outside].sum() / areas.sum())
 
     def depth(self) -> np.ndarray:
         """(H, W) float32: z in the camera frame on the animals, 0 elsewhere."""
@@ -107,13 +138,9 @@ class Frame:
         parts = self.model.face_parts[self.face % len(self.model.faces)] + 1
         return self._full(np.where(self.face >= 0, parts, 0).astype(np.uint8))
 
-    def _draw(self, points: np.ndarray, faces: np.ndarray) -> Visibility:
-        height, width = self.window.shape
-        return rasterise(points, faces, (height * SUBSAMPLES, width * SUBSAMPLES), self.model.closed)
-
-    def _full(self, part: np.ndarray) -> np.ndarray:
+    def _full(self, part: np.ndarray, window: Window | None = None) -> np.ndarray:
         full = np.zeros((self.camera.height, self.camera.width), part.dtype)
-        full[self.window.slices] = part
+        full[(window or self.window).slices] = part
         return full
 
 

@@ -34,11 +34,26 @@ def label_keypoints(
         seen, whole = masks
         for k in np.flatnonzero(visible):
             at = row[k], column[k]
-            if not whole[at]:  # a point on the outline goes by the animal's nearest pixel
-                own = np.argwhere(whole)
-                at = tuple(own[np.square(own - at).sum(axis=1).argmin()])
-            visible[k] = seen[at]
+            # A point on the outline goes by the animal's nearest pixel.
+            visible[k] = seen[at if whole[at] else _nearest(whole, *at)]
     return np.column_stack([pixels, visible]).astype(np.float32), points.astype(np.float32)
+
+
+def occlusion(silhouette: np.ndarray, whole: np.ndarray) -> float:
+    """The share of an animal's `whole` silhouette that is missing from its visible one."""
+    area = np.count_nonzero(whole)
+    return (area - np.count_nonzero(silhouette)) / max(area, 1)
+
+
+def _nearest(mask: np.ndarray, row: int, column: int) -> tuple[int, int]:
+    """The row and column of the nearest pixel of a `mask` that has some. The search widens until it finds one."""
+    reach = 4
+    while True:
+        corner = max(row - reach, 0), max(column - reach, 0)
+        own = np.argwhere(mask[corner[0] : row + reach + 1, corner[1] : column + reach + 1]) + corner
+        if len(own):
+            return tuple(own[np.square(own - (row, column)).sum(axis=1).argmin()])
+        reach *= 4
 
 
 @lru_cache(maxsize=8)

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from generator.lighting import draw_light
 from generator.options import Options
-from generator.sampling import Stream, draw_animal, draw_camera, draw_light, into_camera_frame, pose_source, stream
+from generator.sampling import Stream, draw_animal, draw_camera, into_camera_frame, pose_source, stream
 from generator.subjects import make_subject
 from grevy.geometry.camera import project
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -12,8 +13,7 @@ import numpy as np
 from generator.backgrounds import Catalogue
 from generator.maker import Made, SampleMaker, encode_image, make_renderer
 from generator.options import Options, make_options, read_config
-from generator.sampling import Stream, stream
-from generator.subjects import make_subject
+from generator.subjects import procedural_subject
 from grevy.annotations import Annotation, Category, Photo
 from grevy.dataset.crops import Framing, crop_sample
 from grevy.dataset.format import held_out_subject, training_subject
@@ -33,6 +33,9 @@ LIFETIME = 128
 MOST_LANES = 32
 """Subjects that are alive at once for one device. In a larger batch, neighbouring positions share one."""
 CASES_A_SUBJECT = 16
+
+_recent_subject = lru_cache(MOST_LANES + 8)(procedural_subject)
+"""A subject's companions are the subjects of the neighbouring lanes, so herds cost hardly any new ones."""
 
 
 def stream_options(config: Path | None, design: Design) -> Options:
@@ -57,9 +60,8 @@ class Studio:
 
     def maker(self, number: int) -> SampleMaker:
         """For subject `number`."""
-        options, rng = self.options, stream(self.options.seed, Stream.SUBJECT, number)
-        subject = make_subject(self.model, options.species, rng, options.texture_size, options.coat)
-        return SampleMaker(options, self.model, self.backgrounds, number, subject)
+        subject_of = partial(_recent_subject, self.options, self.model)
+        return SampleMaker(self.options, self.model, self.backgrounds, number, subject_of)
 
     def make(self, maker: SampleMaker, index: int) -> Made:
         """A sample, with the marks that compression leaves on a stored one."""

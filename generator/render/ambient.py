@@ -32,6 +32,9 @@ CONTACT_REACH = 0.035
 
 CONTACT_DETAIL = 4
 
+OFF_SCREEN = 0.1
+"""Image widths beyond its edge within which a vertex may still belong to a face that shows."""
+
 
 @dataclass(frozen=True, eq=False)
 class Ambient:
@@ -64,6 +67,8 @@ def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.nd
 
     shown = np.zeros(len(frame.world), np.bool_)
     shown[frame.faces.compress(frame.facing | (not frame.model.closed), axis=0)] = True
+    x, y = frame.pixels.T / frame.camera.width - 0.5
+    shown &= np.maximum(abs(x), abs(y)) < 0.5 + OFF_SCREEN
     # Apart, because a disc of ground that lies behind a disc of the body must not count twice in full.
     on_vertices = unshaded + _gather(frame.world, frame.normals, shown, body, light.sky, below)
     on_vertices *= 1 + _gather(frame.world, frame.normals, shown, ground, light.sky, below) / np.maximum(unshaded, 1e-6)

@@ -37,6 +37,7 @@ def shade(
         own, size = frame.vertex_range(a), len(coat.rgba)
         _shade(
             *frame.samples,
+            *frame.window_of(a).inside(frame.window),
             a * len(model.faces),
             _planes(frame.points[own], model.faces, model.uv * np.float32(size), model.uv_faces),
             model.faces,
@@ -113,6 +114,10 @@ def _blended(texture: np.ndarray, u: float, v: float) -> np.uint64:
 def _shade(
     face: np.ndarray,
     nearness: np.ndarray,
+    first_column: int,
+    first_row: int,
+    end_column: int,
+    end_row: int,
     first_face: int,
     planes: np.ndarray,
     faces: np.ndarray,
@@ -125,19 +130,20 @@ def _shade(
     same_surface: np.float32,
     out: np.ndarray,
 ) -> None:
-    """Add one animal to `out`. `constants` has the rows of its tint, the sun's direction and the sun's colour."""
+    """Add one animal to the part of `out` that holds it. `constants` has the rows of its tint, the sun's direction and
+    the sun's colour."""
     count, zero, one = SUBSAMPLES**2, np.float32(0), np.float32(1)
     middle, everything = SUBSAMPLES // 2, 2**count - 1
     us, vs, at = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(9, np.float32)
     owned = np.empty(face.shape[1], np.int32)
-    for row in range(out.shape[0]):
+    for row in range(first_row, end_row):
         top = row * SUBSAMPLES
-        for x in range(len(owned)):
+        for across in range(np.uint64(first_column * SUBSAMPLES), np.uint64(end_column * SUBSAMPLES)):
             bits = 0
             for r in range(SUBSAMPLES):
-                bits |= int(np.uint32(face[top + r, x] - first_face) < np.uint32(len(faces))) << r
-            owned[x] = bits
-        for column in range(out.shape[1]):
+                bits |= int(np.uint32(face[top + r, across] - first_face) < np.uint32(len(faces))) << r
+            owned[across] = bits
+        for column in range(first_column, end_column):
             left = column * SUBSAMPLES
             waiting = 0  # a bit for each subsample, column by column, that shows this animal and is not yet shaded
             for k in range(SUBSAMPLES):

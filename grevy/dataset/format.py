@@ -53,10 +53,12 @@ ANIMAL_FIELDS = {
     "pose_source": Field("str", "'prior' for a draw from the Gaussians, 'key' for noise round a key pose."),
     "activity": Field("str", "The gait or posture that the pose was drawn from."),
     "box": Field("i4", "Left column, top row, width and height of the silhouette's pixels."),
+    "occlusion": Field("f4", "The share of the whole silhouette that other animals or scenery hide."),
+    "truncation": Field("f4", "The share of the skin's area that lies outside the image."),
     "keypoints": Field("f4", "x and y in pixels, and 1 if seen, else 0, in the order of keypoint_names."),
     "keypoints_3d": Field("f4", "Metres, camera frame."),
     "silhouette": Field("u1", "1 where the animal is seen at the pixel's centre.", packed=True),
-    "whole_silhouette": Field("u1", "The silhouette if nothing hid it.", packed=True),
+    "whole_silhouette": Field("u1", "The silhouette if nothing hid it, as far as the image goes.", packed=True),
     "uv_flow": Field("i2", "x plane and y plane: times scale_factor, each seen texel's pixel; else 0.", packed=True),
     "uv_visible": Field("u1", "1 where the texel is seen.", packed=True),
 }

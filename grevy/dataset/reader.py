@@ -184,7 +184,7 @@ class Dataset(Sequence[Sample]):
         scene = self.scene(i)
         posed = [animal.posed(self.model, self.subject(animal.subject)).vertices for animal in scene.animals]
         frame = Frame(self.model, scene.camera, posed)
-        frame.all_in_sight &= not self.manifest.settings.get("stage")
+        frame.all_in_sight &= not any(self.manifest.settings.get(name) for name in ("stage", "foliage_share"))
         return frame
 
     def subject(self, subject: int, small: bool = True) -> Subject:

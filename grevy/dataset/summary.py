@@ -51,7 +51,7 @@ FAULTS = (
 _IMAGE_COLUMNS = ("index", "animal_count", "K", "R", "light_direction", "light_sun", "light_sky")
 _ANIMAL_COLUMNS = (
     *("subject", "betas", "pose", "translation", "pose_source", "activity"),
-    *("box", "keypoints", "keypoints_3d"),
+    *("box", "occlusion", "truncation", "keypoints", "keypoints_3d"),
 )
 
 
@@ -123,6 +123,7 @@ def _measured(stored: dict[str, np.ndarray], layout: Layout) -> dict[str, np.nda
     finite = np.all([np.isfinite(stored[name]).reshape(len(R), -1).all(axis=1) for name in numbers], axis=0)
     empty = measures["size"] == 0
     cut = ((box[:, :2] <= 0) | (box[:, :2] + box[:, 2:] >= layout.image_size)).any(axis=1) & ~empty
+    cut &= stored["truncation"] == 0
     return {
         **{name: np.where(np.isfinite(x), x, np.nan).astype(np.float32) for name, x in measures.items()},
         **{name: stored[name] for name in ("subject", "index", "pose_source", "activity", "betas")},

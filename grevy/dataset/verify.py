@@ -18,20 +18,24 @@ from grevy.dataset.format import (
     MODEL,
     Span,
     missing_spans,
+    split_of,
     subject_path,
 )
 from grevy.dataset.reader import Dataset, Sample, open_dataset
-from grevy.dataset.residuals import residuals
+from grevy.dataset.residuals import STRAY_PIXELS, residuals
 from grevy.dataset.sealed import REPAIR, is_intact, reading
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.frame import Frame
 from grevy.model.atlas import atlas
 from grevy.model.storage import fingerprint
-from grevy.visibility import label_keypoints
+from grevy.visibility import label_keypoints, occlusion
 
 STRAY_KEYPOINTS = 1
 """Keypoints that may graze an edge so closely that another machine finds the other visibility."""
+
+STRAY_SHARE = 0.005
+"""Of an animal's area, likewise."""
 
 SAMPLES_PER_WORKER = 200
 """Below this, starting a process costs more than it saves."""
@@ -124,6 +128,9 @@ def _shard_problems(root: Path, span: Span, first: int, labels: bool, background
         subjects = {shard.value("subject", shard.animal_rows(row)[0]) for row in range(len(shard))}
         if subjects != {span.subject} or shard.columns["index"].tolist() != list(range(span.start, span.stop)):
             return [f"{path} does not hold the samples that its name says. {REPAIR}"]
+        others = np.delete(shard.columns["subject"], [shard.animal_rows(row)[0] for row in range(len(shard))])
+        if any(split_of(subject) == "val" for subject in others.tolist()):
+            return [f"{path} shows a held-out subject among the other animals. {REPAIR}"]
         ids = shard.columns["background_id"]
         if ids.min() < -1 or (backgrounds is not None and ids.max() >= backgrounds):
             return [f"{path} names a background that {BACKGROUNDS} does not have. {REPAIR}"]
@@ -155,6 +162,12 @@ def _disagreements(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
     seen, whole, visible = labels["silhouette"], labels["whole_silhouette"], labels["uv_visible"]
     if (seen != whole if frame.all_in_sight else seen & ~whole).any():
         yield "the silhouette disagrees with the whole silhouette"
+    if frame.count > 1 and np.count_nonzero(seen & ~frame.silhouette(animal)) > STRAY_PIXELS:
+        yield "the silhouette shows what another animal hides"
+    if not abs(labels["occlusion"] - occlusion(seen, whole)) < STRAY_SHARE:
+        yield "the occlusion is not that of the silhouettes"
+    if not abs(labels["truncation"] - frame.truncation(animal)) < STRAY_SHARE:
+        yield "the truncation is not that of the stored pose and shape"
     if labels["box"].tolist() != list(cv2.boundingRect(seen.view(np.uint8))):
         yield "the box is not the silhouette's"
     keypoints = label_keypoints(frame, animal, frame.model.keypoints, () if frame.all_in_sight else (seen, whole))[0]
