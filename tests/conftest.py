@@ -18,6 +18,9 @@ settings.register_profile("grevy", derandomize=True, deadline=None, max_examples
 settings.load_profile("grevy")
 
 SMALL = {"subjects": 3, "per_subject": 6, "renderer": "raster", "backgrounds": "builtin", "workers": 2}
+SMALL |= {"preset": "paper"}
+WILD = SMALL | {"preset": "wild", "subjects": 4, "size": 192, "texture_size": 256, "workers": 1}
+WILD |= {"herd_share": 0.75, "truncation_share": 0.3}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,11 +36,22 @@ def model():
 
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
-    """A dataset made with `SMALL`, once for all test processes. Copy it before changing it."""
+    """A dataset made with `SMALL`: each sample has one clean, whole animal. Copy it before changing it."""
+    return made_once(tmp_path_factory, "small", SMALL)
+
+
+@pytest.fixture(scope="session")
+def wild(tmp_path_factory):
+    """Likewise with `WILD`: herds, foliage and cuts."""
+    return made_once(tmp_path_factory, "wild", WILD)
+
+
+def made_once(tmp_path_factory, name, options):
+    """For all test processes."""
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    with FileLock(base / "small.lock"):
-        return generator.generate(out=base / "small", quiet=True, **SMALL)
+    with FileLock(base / f"{name}.lock"):
+        return generator.generate(out=base / name, quiet=True, **options)
 
 
 @pytest.fixture(scope="session")
