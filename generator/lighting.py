@@ -66,16 +66,16 @@ def match_light(
     look = look_of(background.image)
     clouds, dust, gold, opening = rng.random(4)
     drawn = float(LUMA @ sun / (LUMA @ (sun + sky)))
-    direct = 0.4 * drawn + 0.6 * (0.88 if clouds < 0.15 + 0.85 * look.hardness else 0.1)
+    direct = 0.3 * drawn + 0.7 * (0.9 if clouds < 0.25 + 0.8 * look.hardness else 0.1)
     direct *= 1 - 0.45 * dust**4  # dust turns sunlight into skylight
 
     # A camera opens up for an animal in shade, though seldom all the way, so a backlit one stays dark.
     on_near_side = _on_near_side(camera, towards, direct, 1 - direct)
-    level = look.white * math.exp(rng.normal(0, 0.17)) / on_near_side ** (0.4 + 0.5 * opening)
-    level = min(level, 2.3)
+    level = 1.22 * look.white * math.exp(rng.normal(0, 0.17)) / on_near_side ** (0.4 + 0.5 * opening)
+    level = min(level, 2.6)
 
     golden = 0.55 * gold * (1 - towards[2]) ** 2 * min(max(0.5 + 4 * look.cast[0], 0), 1)
-    cast = look.cast * rng.uniform(0.6, 1.3) + look.colourful * rng.normal(0, 0.03) * _WARM
+    cast = look.cast * rng.uniform(0.3, 1.4) + look.colourful * rng.normal(0, 0.03) * _WARM
     sun_colour = np.exp(cast + look.colourful * (0.03 + golden) * _WARM)
     sky_colour = np.exp(cast + look.colourful * (0.1 * dust**4 - rng.uniform(0, 0.2) * direct) * _WARM)
     return level * direct * sun_colour / (LUMA @ sun_colour), level * (1 - direct) * sky_colour / (LUMA @ sky_colour)
@@ -88,12 +88,12 @@ def look_of(image: np.ndarray) -> Look:
     luminance = pixels @ LUMA
     dark, middle, bright = np.sort(luminance)[(np.array([0.08, 0.5, 0.96]) * len(luminance)).astype(int)].tolist()
     # An average scene reflects a quarter of its light, and its highlights most of it.
-    white = min(max(math.sqrt(middle / 0.24 * bright / 0.55) ** 0.6 * 0.92, 0.25), 1.1)
+    white = min(max(math.sqrt(middle / 0.24 * bright / 0.55) ** 0.55, 0.25), 1.1)
 
     # Bright things tell most of the light's colour. Much of their own is in it too, above all the green of plants.
     red, green, blue = np.log(luminance @ pixels).tolist()
     warmth, tint = min(max((red - blue) / 2.4, -0.6), 0.8), min(max(green - (1.4 * red + blue) / 2.4, -0.4), 0.4)
-    cast = 0.3 * warmth * _WARM - 0.12 * tint * np.array([1, 0, 1])
+    cast = 0.22 * warmth * _WARM - 0.12 * tint * np.array([1, 0, 1])
 
     saturation = float(np.mean(abs(pixels[:, 0] - pixels[:, 2]) + abs(pixels[:, 1] - luminance)) / luminance.mean())
     hardness = 0.22 * math.log(bright / dark) + 0.6 * min(saturation, 0.8) + 0.6 * (white - 1)

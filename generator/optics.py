@@ -7,7 +7,20 @@ import cv2
 import numpy as np
 
 from generator.backgrounds.backdrops.noise import log_uniform
-from grevy.frame import Frame
+from generator.backgrounds.backdrops.view import resizing
+from grevy.frame import SUBSAMPLES, Frame
+
+SHARES = {
+    "haze": 0.22,
+    "depth of field": 0.25,
+    "defocus": 0.25,
+    "motion": 0.1,
+    "low resolution": 0.2,
+    "sharpening": 0.33,
+    "noise": 0.3,
+    "compression": 0.38,
+}
+"""How often a degraded picture has each fault, whatever else it has."""
 
 REFERENCE_SPAN = 450
 """Blurs are given in pixels for an animal that spans this many, and shrink and grow with it."""
@@ -17,47 +30,48 @@ _AIR = ((205, 212, 222), (214, 196, 168), (222, 220, 214), (196, 170, 140))
 _GRAIN_TILE = 256
 
 
-def degrade(rng: np.random.Generator, image: np.ndarray, frame: Frame) -> np.ndarray:
-    """The (H, W, 3) uint8 `image` of `frame` with some of a real photo's faults, each drawn independently.
+def degrade(rng: np.random.Generator, image: np.ndarray, frame: Frame, foliage: np.ndarray | None = None) -> np.ndarray:
+    """The (H, W, 3) uint8 `image` of `frame` with some of a real photo's faults. `image` is left as it is.
 
-    `frame` must already be told what scenery hides. `image` is left as it is.
+    `foliage` is the (H, W) uint8 opacity of any that is painted on it.
     """
-    unit = min(_span(frame), max(image.shape)) / REFERENCE_SPAN
-    faults = (
-        (0.30, lambda x: hazy(rng, x, frame)),
-        (0.30, lambda x: shallow(x, frame, unit * log_uniform(rng, 1.5, 6))),
-        (0.30, lambda x: soft(x, 0.35 + unit * log_uniform(rng, 0.25, 1.5))),
-        (0.12, lambda x: streaked(x, 1 + unit * log_uniform(rng, 2, 8), rng.normal(0, 0.5))),
-        (0.25, lambda x: coarse(x, 1.15 + unit * log_uniform(rng, 0.3, 2.2))),
-        (0.30, lambda x: sharpened(x, 0.6 + unit * rng.uniform(0.1, 1), rng.uniform(0.3, 1.1))),
-        (0.35, lambda x: noisy(rng, x, log_uniform(rng, 1.5, 6), rng.uniform(0, 0.8))),
-        (0.40, lambda x: compressed(x, round(rng.uniform(50 - 28 * min(unit, 1), 80)))),
-    )
-    for luck, (share, fault) in zip(rng.random(len(faults)), faults, strict=True):
-        if luck < share:
-            image = fault(image)
+    has = {fault: rng.random() < share for fault, share in SHARES.items()}
+    unit = min(frame.model.length / frame.pixel_size, max(image.shape)) / REFERENCE_SPAN
+    blur = unit / max(has["defocus"] + has["motion"] + has["low resolution"], 1)  # together they would wipe out a coat
+    if has["haze"]:
+        image = hazy(rng, image, nearness_map(frame, foliage, 4))
+    if has["depth of field"]:
+        depths = frame.vertices[frame.vertex_range(0), 2]
+        in_focus = float(depths.mean() / depths.min() - 1)
+        image = shallow(image, nearness_map(frame, foliage, 2), in_focus, unit * log_uniform(rng, 1.5, 6))
+    if has["defocus"]:
+        image = soft(image, math.hypot(0.4, blur * log_uniform(rng, 0.5, 1.7)))
+    if has["motion"]:
+        image = streaked(image, 1 + blur * log_uniform(rng, 2, 7), rng.normal(0, 0.5))
+    if has["low resolution"]:
+        image = coarse(image, 1 + blur * log_uniform(rng, 0.4, 2))
+    if has["sharpening"]:
+        image = sharpened(image, 0.6 + unit * rng.uniform(0.1, 1), rng.uniform(0.3, 1.2))
+    if has["noise"]:
+        image = noisy(rng, image, log_uniform(rng, 1.5, 6), rng.uniform(0, 0.8))
+    if has["compression"]:
+        image = compressed(image, round(rng.uniform(50 - 28 * min(unit, 1), 80)))
     return image
 
 
-def hazy(rng: np.random.Generator, image: np.ndarray, frame: Frame) -> np.ndarray:
-    """Seen through uneven haze or dust, which veils far things more than near ones."""
+def hazy(rng: np.random.Generator, image: np.ndarray, nearness: np.ndarray) -> np.ndarray:
+    """Seen through uneven haze or dust, which veils far things more. `nearness` is a `nearness_map`."""
     thickness, drifts = log_uniform(rng, 0.04, 0.3), rng.uniform(0, 0.4)
     brightness = min(0.45 + np.mean(image[::16, ::16]) / 230, 1.05)  # the air is lit by the same light
     colour = brightness * np.array(_AIR[rng.integers(len(_AIR))])
-    distance = 1 / np.clip(_nearness(frame, 4), 0.45, 2)
+    distance = 1 / np.clip(nearness, 0.45, 2)
     distance *= cv2.resize(np.exp(drifts * rng.uniform(-1, 1, (4, 3))).astype(np.float32), distance.shape[::-1])
-    clear = cv2.cvtColor(cv2.convertScaleAbs(np.exp(-thickness * distance), alpha=255), cv2.COLOR_GRAY2RGB)
-    veil = cv2.transform(255 - clear, np.diag(colour / 255))
-    size = image.shape[1::-1]
-    return cv2.add(cv2.multiply(image, cv2.resize(clear, size), scale=1 / 255), cv2.resize(veil, size))
+    air = cv2.merge([np.full(distance.shape, channel, np.uint8) for channel in colour.astype(np.uint8)])
+    return _veiled(image, air, 1 - np.exp(-thickness * distance))
 
 
-def shallow(image: np.ndarray, frame: Frame, deviation: float) -> np.ndarray:
-    """Focused on the subject, with a blur of `deviation` pixels on what lies far behind or before it."""
-    size = image.shape[1::-1]
-    nearness = _nearness(frame, 2)
-    depths = frame.vertices[frame.vertex_range(0), 2]
-    in_focus = float(depths.mean() / depths.min() - 1)
+def shallow(image: np.ndarray, nearness: np.ndarray, in_focus: float, deviation: float) -> np.ndarray:
+    """Blurred by `deviation` pixels where the half-size `nearness_map` is well over `in_focus` away from 1."""
     blurred = np.clip((abs(nearness - 1) - in_focus) * 6, 0, 1)
     # Only what is out of focus is spread, or the subject would get a halo of its own colour.
     weight = cv2.erode(blurred, np.ones((3, 3), np.uint8))
@@ -65,8 +79,7 @@ def shallow(image: np.ndarray, frame: Frame, deviation: float) -> np.ndarray:
     weighted = cv2.cvtColor(small, cv2.COLOR_RGB2RGBA)
     weighted[..., 3] = cv2.convertScaleAbs(weight, alpha=240, beta=15)
     spread = cv2.cvtColor(soft(cv2.cvtColor(weighted, cv2.COLOR_RGBA2mRGBA), deviation / 2), cv2.COLOR_mRGBA2RGBA)
-    share = cv2.resize(cv2.addWeighted(blurred, 0.5, weight, 0.5, 0), size)
-    return cv2.blendLinear(image, cv2.resize(cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB), size), 1 - share, share)
+    return _veiled(image, cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB), (blurred + weight) / 2)
 
 
 def soft(image: np.ndarray, deviation: float) -> np.ndarray:
@@ -112,24 +125,31 @@ def compressed(image: np.ndarray, quality: int) -> np.ndarray:
     return cv2.cvtColor(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
 
 
-def _span(frame: Frame) -> float:
-    """The subject's length in pixels, as if it stood side-on."""
-    return frame.model.length / frame.pixel_size
+def nearness_map(frame: Frame, foliage: np.ndarray | None, step: int) -> np.ndarray:
+    """The subject's depth over that of the animals and the ground, 0 in the sky, at 1 / `step` of the image's size.
 
-
-def _nearness(frame: Frame, step: int) -> np.ndarray:
-    """The subject's depth over that of the animals and the ground, 0 in the sky, at 1 / `step` of the image's size."""
-    camera = frame.camera
+    Foliage counts as no farther than the subject. With the depth of what it covers, it would show the hidden outline.
+    """
+    camera, focus = frame.camera, frame.pixel_size * float(frame.camera.K[0, 0])
     size = -(-camera.width // step), -(-camera.height // step)
-    across, down, offset = camera.ground_from_pixel[2].tolist()
-    columns, rows = (
-        (np.arange(few, dtype=np.float32) + 0.5) * (many / few) - 0.5
-        for few, many in zip(size, (camera.width, camera.height), strict=True)
-    )
-    nearness = np.maximum(across * columns + (down * rows + offset)[:, None], 0)
-    depth = cv2.resize(frame.depth(), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    np.divide(1, depth, out=nearness, where=depth > 0)
-    return nearness * np.float32(frame.pixel_size * camera.K[0, 0])
+    to_pixel = resizing(camera.width / size[0], camera.height / size[1])
+    across, down, offset = (camera.ground_from_pixel[2] @ to_pixel).tolist()
+    columns, rows = (np.arange(count, dtype=np.float32) for count in size)
+    to_sample = np.column_stack([SUBSAMPLES * to_pixel[:2, :2], frame.on_samples(to_pixel[:2, 2])])
+    animals = cv2.warpAffine(frame.samples.nearness, to_sample, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST)
+    nearness = focus * np.maximum(across * columns + (down * rows + offset)[:, None], animals)
+    if foliage is not None:
+        cover = cv2.resize(foliage, size, interpolation=cv2.INTER_AREA) * np.float32(1.5 / 255)
+        nearness += np.minimum(cover, 1) * np.maximum(1 - nearness, 0)
+    return nearness
+
+
+def _veiled(image: np.ndarray, veil: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """`image` under a smaller (h, w, 3) uint8 `veil`, whose (h, w) `share` of the result runs from 0 to 1."""
+    size, opaque = image.shape[1::-1], cv2.convertScaleAbs(share, alpha=255)
+    added = cv2.multiply(veil, cv2.cvtColor(opaque, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    clear = cv2.cvtColor(cv2.resize(255 - opaque, size), cv2.COLOR_GRAY2RGB)
+    return cv2.add(cv2.multiply(image, clear, scale=1 / 255), cv2.resize(added, size))
 
 
 @cache

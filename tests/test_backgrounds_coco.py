@@ -3,6 +3,7 @@
 import pytest
 from photo_folders import LICENCES, coco, names, record
 
+import grevy
 from generator.backgrounds import find_backgrounds
 
 
@@ -39,6 +40,12 @@ def test_a_root_serves_every_split_whose_photos_it_has(tmp_path):
     (tmp_path / "coco/annotations/instances_val2014.json").write_text("never parsed")
     assert names(tmp_path / "coco", tmp_path) == [f"{s}2017/{i}.jpg" for s in ("train", "val") for i in (2, 3, 4)]
     assert names(tmp_path / "coco/train2017", tmp_path) == ["2.jpg", "3.jpg", "4.jpg"]
+
+
+def test_photos_of_every_species_of_the_model_are_left_out(tmp_path):
+    catalogue = find_backgrounds(str(coco(tmp_path / "coco")), [*grevy.built_in_model().coco_classes, "okapi"])
+    assert [entry["name"] for entry in record(catalogue, tmp_path)] == ["3.jpg", "4.jpg"]
+    assert "left out 3 with a horse or zebra; the annotations have no class 'okapi'" in catalogue.summary
 
 
 def test_the_summary_warns_when_the_annotations_lack_the_class(tmp_path):

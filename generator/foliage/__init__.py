@@ -8,7 +8,7 @@ from generator.foliage.fences import build_fence
 from generator.foliage.grass import grow_grass
 from generator.foliage.shrubs import grow_boughs, grow_shrubs
 from generator.foliage.site import Site
-from generator.foliage.strokes import draw_strokes, joined, lay_over
+from generator.foliage.strokes import draw_strokes, joined, lay_over, opacity
 from grevy.frame import Frame
 from grevy.scene import Light
 
@@ -29,6 +29,11 @@ class Foliage:
     """(H, W), as `generator.foliage.strokes` describes it."""
     blocked: np.ndarray
     """Over the frame's window: the pixels of which it hides half or more from an animal. For `Frame.hide`."""
+
+    @property
+    def opacity(self) -> np.ndarray:
+        """(H, W) uint8: how many 255ths of each pixel it covers."""
+        return opacity(self.layer)
 
     def paint(self, image: np.ndarray) -> None:
         """Lay it over the (H, W, 3) uint8 `image`, which has its animals already, in place."""

@@ -8,7 +8,7 @@ from generator.backgrounds.backdrops.palettes import DRY_GRASS, LAWN, STRAW, WIL
 from generator.foliage.site import Site
 from generator.foliage.strokes import ALONG, Strokes
 
-HEIGHTS = ((0.5, 0.075, 0.16), (0.3, 0.16, 0.32), (0.2, 0.32, 0.62))
+HEIGHTS = ((0.5, 0.075, 0.16), (0.3, 0.16, 0.32), (0.2, 0.32, 0.58))
 """How often grass is short, middling and tall, and its least and greatest height then, in statures."""
 
 _BLADES_IN_A_TUFT = 7
@@ -33,7 +33,7 @@ def grow_grass(rng: np.random.Generator, site: Site) -> Strokes:
 
     cells = (roots[:2] * (40 / site.stature * log_uniform(rng, 0.5, 2)) + rng.uniform(0, 256, (2, 1))).astype(np.intp)
     vigour, dryness, tone, _ = fields()[cells[0] % 256, cells[1] % 256].T
-    growth = np.clip(0.85 + rng.uniform(0.08, 0.3) * vigour, 0.25, 1.3) * rng.uniform(0.7, 1.15, len(vigour))
+    growth = np.clip(1 + rng.uniform(0.06, 0.26) * vigour, 0.3, 1.3) * rng.uniform(0.75, 1.15, len(vigour))
     tall = np.minimum(height * growth * (0.45 + 0.55 * thriving), _headroom(site, roots, height))
     live, dead = _colours(rng, site, roots, tallness)
     shadow = site.shaded(roots + np.outer((0, 0, 0.4), tall)) * (0.12 + 0.36 * site.direct)
@@ -46,7 +46,7 @@ def grow_grass(rng: np.random.Generator, site: Site) -> Strokes:
     length, luck, facing, thickness, withering = rng.random((5, count), np.float32)
     outward, curl = rng.standard_normal((2, 2, count), np.float32)
     stalk = luck < rng.uniform(0, 1) * min(tallness, 0.3)
-    length = each(tall) * np.where(stalk, 0.85 + 0.35 * length, 0.3 + 0.7 * length)
+    length = each(tall) * np.where(stalk, 0.85 + 0.35 * length, 0.4 + 0.6 * length)
     splay = rng.uniform(0.14, 0.36) * (1.25 - tallness) * (1 - np.float32(0.5) * stalk)
     wind = rng.normal(0, 0.13, (2, 1)).astype(np.float32)
     lean, bend = splay * outward + wind, splay * (0.7 * curl + 0.4 * outward) + wind
@@ -81,21 +81,21 @@ def _tufts(rng: np.random.Generator, site: Site, height: float, width: float) ->
     ends = foot[:, None] + seen[:, 0, None, None] * np.stack([left, right])
     depth = np.maximum(ends[2].mean(0), 0.01 * focus)
     tips = (ends[1] + height * seen[1, 2]).min(0) / np.maximum(depth + height * seen[2, 2], 0.01 * focus)
-    in_view = (depth > 0.4 * focus) & (tips < 1.03 * camera.height) & (ends[1].max(0) / depth > -0.03 * camera.height)
+    in_view = (depth > 0.2 * focus) & (tips < 1.03 * camera.height) & (ends[1].max(0) / depth > -0.03 * camera.height)
 
     animals = frame.world[::16] @ site.axes[:, 1]
     behind = site.stature * log_uniform(rng, 1, 4)
     thriving = ramp(away, animals.max() + behind, animals.max() + 0.2 * behind)
     eye = float(camera.position[2])
     steepness = np.clip(eye / depth, 0.09, 1)  # the sine of the angle at which the ground is seen
-    length = 0.55 * height * np.sqrt(1.15 - steepness**2)
+    length = 0.65 * height * np.sqrt(1.15 - steepness**2)
     breadth = np.maximum(width, width * depth / focus)
-    layers = log_uniform(rng, 1.2, 3.2) * thriving * in_view
+    layers = log_uniform(rng, 1.6, 4.5) * thriving * in_view
     blades = layers * abs(right - left) * deep * steepness / (0.75 * length * breadth)
     # Where that is too many, those far before and behind the subject go first, and the rest grow broader.
     lines = length * focal / depth / camera.height
     hiding = height / steepness  # the width of the band whose blades reach the subject in the picture
-    band = 0.12 + 0.88 / (1 + ((away + 0.35 * hiding) / (0.5 * site.stature + 0.45 * hiding)) ** 4)
+    band = 0.04 + 0.96 / (1 + ((away + 0.25 * hiding) / (0.45 * site.stature + 0.35 * hiding)) ** 4)
     for spared in (band, 0 * away):
         excess = max(blades.sum() / _MOST_BLADES, blades @ lines / _MOST_LINES, 1)
         blades = blades * (spared + (1 - spared) / excess)

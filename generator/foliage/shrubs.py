@@ -54,7 +54,7 @@ def _plant(
     forks: tuple[int, ...] = (4, 3, 3),
 ) -> Strokes:
     """Stems from (N, 3) `starts` along (N, 3) `reaches`, `thickness` times as wide as long, and all that they bear."""
-    bark = site.lit(rng, WOOD) * rng.uniform(0.4, 0.9)
+    bark = site.lit(rng, WOOD) * rng.uniform(0.3, 0.8)
     crooked, widths = rng.uniform(0.04, 0.11), thickness * np.linalg.norm(reaches, axis=1)
     wood = []
     for fork in (*forks, 0):
@@ -78,7 +78,7 @@ def _plant(
 def _leaves(rng: np.random.Generator, site: Site, twigs: np.ndarray) -> Strokes:
     """Leaves of one kind on (3, KNOTS, N) twigs."""
     size = log_uniform(rng, 0.018, 0.055)
-    count = min(round(twigs.shape[2] * rng.uniform(1, 4) * 0.035 / size), 3000)
+    count = min(round(twigs.shape[2] * rng.uniform(1.5, 5) * 0.035 / size), 3500)
     _, _, stalks = _places(rng, twigs, count, 0.1)
     lengths = size * site.stature * rng.uniform(0.6, 1.3, count)
     ways = normalised(rng.normal(0, 1, (count, 3)) - rng.uniform(0, 0.8) * _UP)
@@ -90,7 +90,7 @@ def _leaves(rng: np.random.Generator, site: Site, twigs: np.ndarray) -> Strokes:
     # The side of a plant that faces the light is brighter than its depths.
     outer = stalks @ (site.light.direction * site.direct + _UP)
     outer = np.tanh((outer - outer.mean()) / (outer.std() + 1e-9))
-    tones = 0.85 + 0.15 * outer + (0.35 + 0.45 * site.direct) * (glint**1.5 - 0.45)
+    tones = rng.uniform(0.65, 0.9) + 0.15 * outer + (0.35 + 0.45 * site.direct) * (glint**1.5 - 0.45)
     colours = (young[:, None] + np.outer(old - young, age**2)) * tones
     return Strokes(points, widths, colours, np.broadcast_to(0.88 + 0.22 * ALONG, widths.shape))
 

@@ -1,6 +1,7 @@
 """The place where foliage grows: its scale, its axes, its light and its colours."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -36,12 +37,12 @@ class Site:
         axes = np.array([[x, -y, 0], [y, x, 0], [0, 0, 1]], np.float64)
         return cls(frame, light, small.astype(np.float32), min(upright, 1.15 * posed), axes)
 
-    @property
+    @cached_property
     def direct(self) -> float:
         """The sun's share of the light."""
         return float(LUMA @ self.light.sun / max(LUMA @ (self.light.sun + self.light.sky), 1e-6))
 
-    @property
+    @cached_property
     def ground(self) -> np.ndarray:
         """(3,) sRGB of the background's lowest third."""
         return self.swatches[2 * _SWATCHES // 3 :].mean((0, 1))
@@ -67,7 +68,7 @@ class Site:
     def behind(self, points: np.ndarray) -> np.ndarray:
         """(3, N) sRGB of the background where (3, N) world points are seen, or at the nearest edge."""
         camera = self.frame.camera
-        pixels = project(camera.from_world(points.T), camera.K).T
+        pixels = project((camera.R @ points + camera.t[:, None]).T, camera.K).T
         column, row = (pixels * [[_SWATCHES / camera.width], [_SWATCHES / camera.height]]).clip(0, _SWATCHES - 1)
         return self.swatches[row.astype(np.intp), column.astype(np.intp)].T
 
@@ -84,5 +85,5 @@ class Site:
 
         shadow = np.zeros((_SHADOW_CELLS, _SHADOW_CELLS), np.float32)
         shadow[cells(bodies)] = 1
-        shadow = cv2.blur(cv2.morphologyEx(shadow, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), (3, 3))
-        return shadow[cells(slide @ points)]
+        smooth = cv2.blur(cv2.morphologyEx(shadow, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), (3, 3))
+        return smooth[cells(slide @ points)]

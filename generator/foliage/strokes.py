@@ -50,6 +50,11 @@ def draw_strokes(frame: Frame, strokes: Strokes, defocus: float, widest_blur: fl
     return layer, (layer[frame.window.slices] >= np.uint64(128 << 56)) & (free < 255)
 
 
+def opacity(layer: np.ndarray) -> np.ndarray:
+    """(H, W) uint8 view: how many 255ths of each pixel a layer covers."""
+    return layer.view(np.uint8)[:, 6::8]
+
+
 @kernel()
 def lay_over(image: np.ndarray, layer: np.ndarray) -> None:
     """Paint a layer over the (H, W, 3) uint8 `image`, in place."""
@@ -68,18 +73,19 @@ def _animals(face: np.ndarray, nearness: np.ndarray) -> tuple[np.ndarray, np.nda
     """For each pixel of the window: 1 / depth of the animal there, or 0, and how many 255ths the animals leave free."""
     shape, middle = (face.shape[0] // SUBSAMPLES, face.shape[1] // SUBSAMPLES), SUBSAMPLES // 2
     near, free = np.zeros(shape, np.float32), np.empty(shape, np.uint8)
-    counts = np.empty(face.shape[1], np.uint8)
+    counts, left_free = np.empty(face.shape[1], np.uint8), np.linspace(255, 0, SUBSAMPLES**2 + 1).astype(np.uint8)
     for row in range(shape[0]):
         top = row * SUBSAMPLES
         counts[:] = 0
         for r in range(SUBSAMPLES):
+            line = face[top + r]
             for x in range(len(counts)):
-                counts[x] += face[top + r, x] >= 0
+                counts[x] += np.uint8(line[x] >= 0)
         for column in range(shape[1]):
             left, count = column * SUBSAMPLES, 0
             for k in range(SUBSAMPLES):
                 count += counts[np.uint64(left + k)]
-            free[row, column] = 255 - 255 * count // SUBSAMPLES**2
+            free[row, column] = left_free[np.uint64(count)]
             if count and face[top + middle, left + middle] >= 0:  # the centre decides, as it does for the labels
                 near[row, column] = nearness[top + middle, left + middle]
             elif count:
@@ -154,7 +160,7 @@ def _draw(
                 for place in range(max(low, 0), min(high, layer.shape[major])):
                     y, x = (u64(line), u64(place)) if major else (u64(place), u64(line))
                     word, offset = layer[y, x], place - centre
-                    room, added = 255 - np.int64(word >> u64(48) & u64(255)), colour | u64(1 << 56)
+                    room, added = 255 - int(np.int64(word >> u64(48) & u64(255))), colour | u64(1 << 56)
                     row, column = y - u64(top), x - u64(left)
                     if row < u64(free.shape[0]) and column < u64(free.shape[1]) and nearness[row, column] >= here:
                         room, added = max(room - 255 + free[row, column], 0), colour
