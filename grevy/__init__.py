@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from grevy.dataset.crops import CropDataset
     from grevy.dataset.reader import Dataset, open_dataset
     from grevy.dataset.verify import verify
+    from grevy.detection.options import Search
     from grevy.differentiable import render_silhouette, render_textured
     from grevy.export.job import export_dataset
     from grevy.fitting.evidence import Evidence
@@ -34,6 +35,7 @@ __all__ = [
     "Prediction",
     "Predictor",
     "Refinement",
+    "Search",
     "built_in_model",
     "export_dataset",
     "keypoint_weights",
@@ -67,6 +69,7 @@ _HOMES = {
     "Prediction": "prediction.result",
     "Predictor": "prediction.predictor",
     "Refinement": "prediction.options",
+    "Search": "detection.options",
 }
 
 

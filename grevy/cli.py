@@ -16,14 +16,14 @@ COMMANDS = {
     "verify": ("grevy.commands", "Check a dataset's checksums, and that its labels agree."),
     "export": ("grevy.export.commands", "Write a dataset as COCO, YOLO, SMALST, glTF or OBJ files."),
     "train": ("train.commands", "Train a network that recovers pose, shape and texture from a photo."),
-    "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos."),
+    "predict": ("grevy.prediction.commands", "Find animals' 3D shape, pose and texture in photos and videos."),
     "evaluate": ("train.evaluation.commands", "Score a network on held-out subjects or labelled photos."),
     "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
     "fit": ("grevy.fitting.commands", "Fit pose, shape and camera to keypoints and masks."),
     "capture": ("capture.commands", "Make subjects, with their shapes and coats, from labelled photos."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
-TRAIN_EXTRA = ("safetensors", "tensorboard", "timm", "torch", "torchvision")
+TRAIN_EXTRA = ("av", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers")
 
 
 def main() -> None:

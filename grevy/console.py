@@ -48,7 +48,9 @@ def status_bar(title: str, quiet: bool = False) -> Iterator[Callable[[float, str
 
 
 @contextmanager
-def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    title: str, total: int, done: int = 0, quiet: bool = False, unit: str = "samples"
+) -> Iterator[Callable[[int], None]]:
     """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left."""
     with status_bar(title, quiet) as status:
         started, start = time.monotonic(), done
@@ -62,7 +64,7 @@ def progress_bar(title: str, total: int, done: int = 0, quiet: bool = False) -> 
                 return
             rate = (now_done - start) / max(now - started, 1e-6)
             left = timedelta(seconds=round((total - now_done) / rate))
-            text = f"{now_done:,}/{total:,}, {rate:,.{(rate < 100) + (rate < 1)}f} samples/s, {left} left"
+            text = f"{now_done:,}/{total:,}, {rate:,.{(rate < 100) + (rate < 1)}f} {unit}/s, {left} left"
             status(now_done / total, text)
 
         yield show

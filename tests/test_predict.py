@@ -7,34 +7,26 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from oracles import BOX, Oracle
+from commanding import commanding
+from oracles import BOX
 from PIL import Image
 from pycocotools.coco import COCO
 
 import grevy
-from grevy import GrevyError, Predictor, Refinement
+from grevy import GrevyError, Refinement
 from grevy.annotations import records
 from grevy.model.keypoints import CONVENTIONS
 from grevy.prediction.commands import parse
-from grevy.prediction.drawing import draw_overlay
-from grevy.prediction.job import run as run_job
 
 ENDS = (".glb", ".overlay.jpg", ".parameters.npz", ".texture.png")
+ALWAYS = {"predictions.json", "predictions.csv", ".grevy-predict", ".lock"}
 
 
 @pytest.fixture
 def predict(truth, tmp_path, monkeypatch):
-    """Runs the command with the oracle, in a folder that has a.png, and gives the predictions."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("grevy.prediction.files.draw_summary", lambda found, _: draw_overlay(found, size=32))
-    Image.fromarray(truth.photo).save("a.png", compress_level=1)
-
-    def predict(*args, out="out"):
-        command = parse("predict", [*args, "--checkpoint", "unused", "--out", out])
-        run_job(command, Predictor(Oracle(truth), texture_size=64))
-        return json.loads(Path(out, "predictions.json").read_text("ascii"))
-
-    return predict
+    """Runs the command with the oracle, in a folder that has a.png. Without other boxes, it takes whole photos."""
+    command = commanding(truth, tmp_path, monkeypatch)
+    return lambda *args, **more: command(*args, *["--whole"] * (not {"--coco", "--box"} & {*args}), **more)
 
 
 def write_coco(annotations, keypoints=(), path="labels.json"):
@@ -54,7 +46,7 @@ def test_predictions_are_a_coco_file_in_the_inputs_terms(predict, truth, monkeyp
     reads = []
     monkeypatch.setattr(records, "read_image", lambda path: reads.append(path) or truth.photo)
     written = predict("--coco", "labels.json", "--no-pictures")
-    assert list(contents("out")) == ["predictions.json"] and len(reads) == 1
+    assert set(contents("out")) == ALWAYS and len(reads) == 1
     assert "Model-labelled" in written["info"]["description"]
     coco = COCO("out/predictions.json")
     assert list(coco.anns) == [900, 5] and coco.cats[24]["keypoints"] == ["R_Eye", "Nose", "l eye"]
@@ -75,7 +67,7 @@ def test_a_bad_annotation_fails_the_run_after_the_others_are_written(predict, ca
     written = json.loads(Path("out/predictions.json").read_text())
     assert written["categories"][0]["keypoints"] == list(CONVENTIONS["smalst"].names)
     names = {name for one in written["annotations"] for name in one["files"]}
-    assert len(names) == 8 and names | {"predictions.json", ".grevy-predict"} == set(contents("out"))
+    assert len(names) == 8 and names | {"a.all.jpg", *ALWAYS} == set(contents("out"))
     assert {path.name for path in Path().iterdir()} == {"a.png", "labels.json", "out"}
 
 
@@ -92,7 +84,7 @@ def test_folders_and_odd_names_give_an_animal_each(predict, truth):
 def test_a_rerun_replaces_its_own_results_and_nothing_else(predict):
     predict("a.png", out=".")
     first = set(contents("."))
-    assert first == {"a.png", "predictions.json", ".grevy-predict", *(f"a{end}" for end in ENDS)}
+    assert first == {"a.png", "a.all.jpg", *ALWAYS, *(f"a{end}" for end in ENDS)}
     assert len(predict(".", out=".")["annotations"]) == 1 and set(contents(".")) == first
 
     before = contents(".")
@@ -101,7 +93,8 @@ def test_a_rerun_replaces_its_own_results_and_nothing_else(predict):
     assert (
         other["annotations"][0]["files"][2] == "a-2.glb" and after["predictions-1.json"] == before["predictions.json"]
     )
-    assert all(after[f"a{end}"] == before[f"a{end}"] for end in ENDS)
+    assert all(after[f"a{end}"] == before[f"a{end}"] for end in (*ENDS, ".all.jpg"))
+    assert after["predictions-1.csv"] == before["predictions.csv"]
 
     Path("a.glb").write_text("edited")
     assert predict("a.png", out=".")["annotations"][0]["files"][2] == "a-3.glb"
@@ -121,7 +114,7 @@ def test_inputs_and_edited_predictions_are_never_overwritten(predict):
     path.write_text(edited := path.read_text().replace('"iscrowd":0', '"iscrowd":1'))
     with pytest.raises(GrevyError, match="changed since"):
         predict("a.png")
-    assert contents("out") == {"predictions.json": edited.encode()}
+    assert set(contents("out")) == ALWAYS and path.read_text() == edited
 
 
 @pytest.mark.parametrize(
@@ -130,8 +123,10 @@ def test_inputs_and_edited_predictions_are_never_overwritten(predict):
         ([], "either photos"),
         (["a.png", "--coco", "x.json"], "either photos"),
         (["--coco", "x.json", "--box", "1", "1", "5", "5"], "--box does not go"),
-        (["absent.jpg"], "no photo or folder"),
-        (["a.png", "--box", "900", "1", "5", "5"], "outside the photo"),
+        (["absent.jpg"], "no file or folder"),
+        (["a.png", "--threshold", "0.5"], "Boxes come from one of"),
+        (["a.png", "--threshold", "80"], "--threshold cannot be 80"),
+        (["a.png", "--every", "0"], "--every cannot be 0"),
         (["a.png", "--keypoints", "cub"], "no keypoint convention"),
     ],
 )
@@ -141,9 +136,17 @@ def test_bad_commands_write_nothing(predict, args, cause):
     assert not Path("out").exists()
 
 
+def test_a_box_outside_the_photo_leaves_earlier_results_alone(predict):
+    predict("a.png", "--no-pictures")
+    before = contents("out")
+    with pytest.raises(GrevyError, match=r"a\.png: its box .* outside the photo"):
+        predict("a.png", "--box", "900", "1", "5", "5")
+    assert contents("out") == before
+
+
 def test_refine_is_a_flag_that_its_options_imply():
     def refinement(*args):
-        return parse("predict", ["--checkpoint", "run", "--out", "out", *args]).refinement
+        return parse("predict", list(args)).refinement
 
     assert refinement("a.png") is None and refinement("--refine", "a.png") == Refinement("variables", "mean", 60)
     assert refinement("a.png", "--refine-over", "features", "--refine-steps", "5") == Refinement("features", steps=5)
@@ -151,7 +154,8 @@ def test_refine_is_a_flag_that_its_options_imply():
 
 def test_the_command_runs_from_a_checkpoint(run, checkpoint, photos, tmp_path):
     (tmp_path / "bad.jpg").write_text("no photo")
-    done = run("grevy", "predict", photos / "0.jpg", "bad.jpg", "--checkpoint", checkpoint, "--out", "out")
+    done = run("grevy", "predict", photos / "0.jpg", "bad.jpg", "--checkpoint", checkpoint, "--whole")
+    out = tmp_path / "outputs/predictions"
     assert done.returncode == 1 and "bad.jpg is not a photo" in done.stderr and "Traceback" not in done.stderr
-    assert set(contents(tmp_path / "out")) == {"predictions.json", ".grevy-predict", *(f"0{end}" for end in ENDS)}
-    assert Image.open(tmp_path / "out" / "0.overlay.jpg").size == (1280, 640)
+    assert set(contents(out)) == {"0.all.jpg", *ALWAYS, *(f"0{end}" for end in ENDS)}
+    assert Image.open(out / "0.overlay.jpg").size == (1280, 640)

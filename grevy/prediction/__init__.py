@@ -1,1 +1,1 @@
-"""From photos to 3D animals. Only `predictor` and `job` need torch."""
+"""From photos and videos to 3D animals. Only `predictor`, and what runs it, needs torch."""

@@ -1,18 +1,15 @@
 """Pictures of meshes: over photos, and on their own. All are (H, W, 3) uint8 RGB."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
-from grevy.colour import to_linear, to_srgb
 from grevy.frame import Frame
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.crop import Crop, square_round
-from grevy.geometry.mesh import barycentric, interpolate, normalised, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, find_convention, keypoint_weights
+from grevy.prediction.painting import painted
 from grevy.prediction.result import CLAY, Prediction, is_sound
 from grevy.visibility import label_keypoints
 
@@ -22,22 +19,13 @@ WARNING = (190, 30, 30)
 OPACITY = 0.8
 
 
-class _Layer(NamedTuple):
-    colour: np.ndarray
-    """(H, W, 3) float32 sRGB, multiplied by `cover`."""
-    cover: np.ndarray
-    """(H, W, 1) float32."""
-
-    def over(self, image: np.ndarray, opacity: float = 1) -> np.ndarray:
-        return np.rint(opacity * self.colour + (1 - opacity * self.cover) * image).astype(np.uint8)
-
-
 def draw_over(
     image: np.ndarray,
     model: AnimalModel,
     vertices: np.ndarray,
     K: np.ndarray,
     convention: str | Convention | None = None,
+    colour: tuple[int, ...] = MESH,
 ) -> np.ndarray:
     """The shaded mesh and its keypoints over `image`, from (V, 3) `vertices` in the camera frame.
 
@@ -45,7 +33,7 @@ def draw_over(
     """
     if not is_sound(vertices, K):
         return np.array(image)
-    picture = _render(model, vertices, K, image.shape[:2], MESH).over(image, OPACITY)
+    picture = painted(image, model, vertices, K, colour, OPACITY)
     named = find_convention(convention or model.keypoints)
     frame = Frame(model, Camera(K, np.eye(3), np.zeros(3), *image.shape[1::-1]), [vertices])
     sides = keypoint_weights(model, named) @ model.template[:, 1] / model.length
@@ -102,7 +90,7 @@ def draw_animal(
     flat = camera.from_world(np.column_stack([vertices[:, :2], np.full(len(vertices), low[2])]))
     shadow = rasterise(np.column_stack([project(flat, K), 1 / flat[:, 2]]), model.faces, (size, size)).face >= 0
     floor = np.array(STUDIO) * (1 - 0.3 * cv2.GaussianBlur(shadow.astype(np.float32), (0, 0), size / 70))[..., None]
-    return _render(model, seen, K, (size, size), CLAY if texture is None else texture).over(floor)
+    return painted(np.rint(floor), model, seen, K, CLAY if texture is None else texture)
 
 
 def draw_summary(
@@ -116,8 +104,7 @@ def draw_summary(
     """`draw_overlay`, with any `warning` on it, beside the photo, the textured animal from two other sides, and the
     bare mesh side on."""
     camera, half = prediction.camera, size // 2
-    x, y, _ = camera.position
-    azimuth, world = float(np.degrees(np.arctan2(y, x))), camera.to_world(prediction.vertices)
+    azimuth, world = prediction.azimuth_deg, camera.to_world(prediction.vertices)
     # Turning towards the head, unless it already faces the camera, shows the most that the photo does not.
     turn = -50 * np.copysign(1, azimuth) * (1 if abs(azimuth) > 65 else -1)
     model, texture = prediction.model, prediction.texture if prediction.has_photo else None
@@ -144,34 +131,6 @@ def _cut(prediction: Prediction, size: int) -> np.ndarray:
     if not prediction.has_photo:
         return np.full((size, size, 3), BEYOND, np.uint8)
     return _crop(prediction, size).cut(prediction.photo, BEYOND)
-
-
-def _render(
-    model: AnimalModel, vertices: np.ndarray, K: np.ndarray, shape: tuple[int, ...], coat: np.ndarray | tuple[int, ...]
-) -> _Layer:
-    """The mesh in one colour or in a texture, lit from above the camera's left, with four samples a pixel."""
-    height, width = shape
-    pixels, nearness = project(vertices.astype(np.float64), K) * 2 + 0.5, 1 / vertices[:, 2]
-    face = rasterise(np.column_stack([pixels, nearness]), model.faces, (2 * height, 2 * width), model.closed).face
-    covered = face >= 0
-    corners = model.faces[face[covered]]
-    weights = barycentric(pixels[corners], np.argwhere(covered)[:, ::-1]) * nearness[corners]
-    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    normals = vertex_normals(vertices, model.faces)
-    facing = -np.einsum("ij,ij->i", normals, normalised(vertices))
-    key = np.maximum(normals @ np.array([-0.4, -0.7, -0.6]) * (1 if model.closed else np.sign(facing)), 0)
-    light = interpolate((0.04 + 0.3 * facing**2 + 0.8 * key**2)[:, None], corners, weights)
-    if isinstance(coat, np.ndarray):
-        uv = np.zeros((*face.shape, 2), np.float32)
-        uv[covered] = interpolate(model.uv * len(coat) - 0.5, model.uv_faces[face[covered]], weights)
-        sampled = cv2.remap(coat, uv[..., 0], uv[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        linear = to_linear(sampled[covered]) * (0.6 + 0.5 * light)  # a photo's texture brings its own shading
-    else:
-        linear = to_linear(np.array(coat, np.uint8)) * light
-    samples = np.zeros((*face.shape, 4), np.float32)
-    samples[covered] = np.column_stack([to_srgb(linear), np.ones(len(linear), np.uint8)])
-    means = cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
-    return _Layer(means[..., :3], means[..., 3:])
 
 
 def _seen(point: tuple[np.ndarray, float]) -> float:

@@ -14,6 +14,7 @@ from grevy.prediction.drawing import draw_summary
 from grevy.prediction.result import Prediction
 
 FORMAT_VERSION = 1
+ENDS = ".overlay.jpg", ".texture.png", ".glb", ".parameters.npz"
 
 
 def animal_files(
@@ -21,20 +22,33 @@ def animal_files(
 ) -> dict[str, bytes]:
     """The content of each, by the ending of its name. A `picture` replaces the usual overlay, and `arrays` join the
     parameters."""
-    overlay = cv2.cvtColor(draw_summary(found, convention) if picture is None else picture, cv2.COLOR_RGB2BGR)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
     figure = Figure(found.rest, found.pose, found.translation, found.texture)
     return {
-        ".overlay.jpg": cv2.imencode(".jpg", overlay, quality)[1].tobytes(),
+        ".overlay.jpg": jpeg(draw_summary(found, convention) if picture is None else picture),
         **({".texture.png": png(found.texture)} if found.has_photo else {}),
         ".glb": encode_glb("prediction", found.model, found.camera, [figure]),
-        ".parameters.npz": _parameters(found, arrays),
+        ".parameters.npz": _parameters(found, convention, arrays),
     }
 
 
-def _parameters(found: Prediction, arrays: dict[str, Any]) -> bytes:
+def described(found: Prediction) -> dict[str, Any]:
+    """What `grevy predict` adds to an animal's annotation."""
+    ratios = {name: round(ratio, 5) if ratio > 0 else None for name, ratio in found.proportions._asdict().items()}
+    said = {name: value for name in ("species", "detector_score") if (value := getattr(found, name)) is not None}
+    return said | {"at_edge": found.at_edge, "azimuth_deg": round(found.azimuth_deg, 1), "proportions": ratios}
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    """(H, W, 3) RGB, with its colours at full resolution, for the sake of small dots."""
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), quality)[1].tobytes()
+
+
+def _parameters(found: Prediction, convention: Convention | None, arrays: dict[str, Any]) -> bytes:
     """Named as a sample's fields are, so that the same lines rebuild either mesh."""
     betas = np.zeros(len(found.model.shape_dirs), np.float32) if found.betas is None else found.betas
+    if found.errors is not None:
+        arrays = {"landmark_errors": found.errors, "keypoint_confidences": found.confidences(convention), **arrays}
     np.savez_compressed(
         file := io.BytesIO(),
         format_version=FORMAT_VERSION,

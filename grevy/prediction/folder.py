@@ -6,21 +6,22 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from grevy.errors import GrevyError
-from grevy.files import publish
+from grevy.files import publishing
 from grevy.prediction.writer import is_untouched
 from grevy.scoring.report import REPORT
 
-PREDICTIONS = "predictions.json"
+PREDICTIONS, TABLE = "predictions.json", "predictions.csv"
 LEDGER = ".grevy-predict"
-"""A line for each picture or mesh that was written. It is added before the file, so a killed run loses no record."""
+"""A line for each file but the predictions. It is added before the file appears, so a killed run loses no record."""
 
 NAME_BYTES = 120
 
@@ -37,8 +38,8 @@ class Folder:
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
         self.path, self.predictions = path, path / PREDICTIONS
         self._inputs = {os.path.realpath(file) for file in inputs}
-        self._taken: set[str] = set()
-        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+        self._taken = {TABLE: TABLE}
+        self._numbers: dict[tuple[str, ...], Iterator[int]] = defaultdict(lambda: count(1))
         try:
             self._earlier()
             path.mkdir(parents=True, exist_ok=True)
@@ -51,34 +52,53 @@ class Folder:
                 for record in records:
                     self._names[record.animal].append(name[0])
 
-    def save(self, stem: str, identity: object, contents: Mapping[str, bytes]) -> list[str]:
-        """Write an animal's files, whose names are like `stem` and end in the keys of `contents`. Returns the names.
+    def name(self, stem: str, identity: object, ends: Collection[str]) -> str:
+        """Reserve a name like `stem` for an animal's files, or a photo's, which will have these `ends`.
 
-        `identity` is a JSON value that tells this animal from all others, in later runs too.
+        `identity` is a JSON value that tells it from all others, in later runs too.
         """
-        animal, base = _hash(json.dumps([stem, identity]).encode()), safe_name(stem)
-        fresh = (base if number == 1 else f"{base}-{number}" for number in self._numbers[base.casefold()])
+        animal, base = hashlib.sha256(json.dumps([stem, identity]).encode()).hexdigest(), safe_name(stem)
+        fresh = (base if number == 1 else f"{base}-{number}" for number in self._numbers[base.casefold(), *ends])
         for name in chain(self._names.get(animal, ()), fresh):
-            if name.casefold() not in self._taken and all(self._free(name + end, animal) for end in contents):
+            files = [name + end for end in ends]
+            if all(file.casefold() not in self._taken and self._free(file, animal) for file in files):
                 break
-        self._taken.add(name.casefold())  # some file systems ignore letter case
-        with (self.path / LEDGER).open("ab") as ledger:
-            for end, content in contents.items():
-                ledger.write(b"\n" + msgspec.json.encode(_Record(name + end, animal, _hash(content))))
+        self._taken |= {file.casefold(): animal for file in files}  # some file systems ignore letter case
+        return name
+
+    @contextmanager
+    def writing(self, file: str) -> Iterator[Path]:
+        """Give a temporary path for the table, or for a `file` whose name is reserved."""
+        with publishing(self.path / file, replace=True) as temporary:
+            yield temporary
+            with (self.path / LEDGER).open("ab") as ledger:
+                ledger.write(b"\n" + msgspec.json.encode(_Record(file, self._taken[file.casefold()], _hash(temporary))))
+
+    def write(self, name: str, contents: Mapping[str, bytes]) -> list[str]:
+        """Write the files of a reserved `name`, which end in the keys of `contents`. Returns their names."""
         for end, content in contents.items():
-            publish(self.path / (name + end), content, replace=True)
+            with self.writing(name + end) as temporary:
+                temporary.write_bytes(content)
         return [name + end for end in contents]
 
-    def set_aside(self, redone: set[tuple[str, tuple[float, ...]]]) -> Path | None:
-        """Rename an earlier predictions.json, unless each of its file names and boxes is among those `redone`."""
-        if (content := self._earlier()) is None:
-            return None
-        earlier = json.loads(content)
-        names = {image["id"]: image["file_name"] for image in earlier["images"]}
-        if all((names[one["image_id"]], tuple(one["input_bbox"])) in redone for one in earlier["annotations"]):
-            return None
-        places = (self.predictions.with_stem(f"{self.predictions.stem}-{number}") for number in count(1))
-        return self.predictions.rename(next(place for place in places if not os.path.lexists(place)))
+    def save(self, stem: str, identity: object, contents: Mapping[str, bytes]) -> list[str]:
+        """`name` and `write` in one."""
+        return self.write(self.name(stem, identity, contents), contents)
+
+    def set_aside(self, redone: set[tuple[Any, ...]], table: bool) -> list[Path]:
+        """Rename the earlier predictions and their table, unless the `key_of` each of their images and animals is among
+        those `redone`. If a `table` is to come, one that has been edited is kept too. Returns the new paths."""
+        content, ours = self._earlier(), self._free(TABLE, TABLE)
+        earlier = json.loads(content) if content else {"images": [], "annotations": []}
+        images = {image["id"]: image for image in earlier["images"]}
+        keys = (key_of(images[one["image_id"]], one["input_bbox"]) for one in earlier["annotations"])
+        if redone.issuperset(chain(keys, map(key_of, images.values()))) and (ours or not table):
+            return []
+        files = [self.predictions, self.path / TABLE]
+        rows = ([file.with_stem(f"{file.stem}-{number}") for file in files] for number in count(1))
+        places = next(row for row in rows if not any(map(os.path.lexists, row)))
+        moves = list(zip(files, places, strict=True))[: 2 if table or ours else 1]
+        return [file.rename(place) for file, place in moves if os.path.lexists(file)]
 
     def _earlier(self) -> bytes | None:
         if not os.path.lexists(self.predictions):
@@ -100,7 +120,12 @@ class Folder:
         if file.is_symlink() or not file.is_file() or os.path.realpath(file) in self._inputs:
             return False
         hashes = {record.sha256 for record in self._records.get(name, ()) if record.animal == animal}
-        return bool(hashes) and _hash(file.read_bytes()) in hashes
+        return bool(hashes) and _hash(file) in hashes
+
+
+def key_of(image: Mapping[str, Any], box: Iterable[float] = ()) -> tuple[Any, ...]:
+    """What tells an entry of `images`, or an animal in it, from all others. Cameras use their file names again."""
+    return image["file_name"], image.get("file_size"), image.get("frame"), *box
 
 
 def results_in(folder: Path) -> set[str]:
@@ -123,5 +148,6 @@ def safe_name(stem: str) -> str:
     return name.encode()[:NAME_BYTES].decode(errors="ignore") or "animal"
 
 
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from grevy.annotations.categories import listing
 from grevy.annotations.shapes import read_box
+from grevy.detection.boxes import Detection
+from grevy.detection.options import ANIMALS, DETECTOR, Search
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.geometry.crop import Crop, square_round
@@ -17,9 +21,12 @@ from grevy.images import read_image
 from grevy.networks.devices import pick_device
 from grevy.networks.flow import sample_texture
 from grevy.networks.network import Network, Output
-from grevy.networks.storage import load_network
+from grevy.networks.storage import SHIPPED, load_network
 from grevy.prediction.options import TEXTURE_SIZE, Refinement, check_texture_size
 from grevy.prediction.result import Prediction
+
+if TYPE_CHECKING:
+    from grevy.detection.detector import Detector
 
 Tag = TypeVar("Tag")
 Box = Any
@@ -39,24 +46,31 @@ class Predictor:
     """Finds an animal's shape, pose, camera and texture from a photo and the animal's box.
 
     `network` is a run's folder or a weights file, which is loaded onto `device`, or a network, which stays where it is.
-    If `mirrored`, the network sees each photo's mirror image, and its answer is mirrored back.
+    Without one, it is the network that ships with Grevy. If `mirrored`, the network sees each photo's mirror image, and
+    its answer is mirrored back. `search` is for `find`, which alone loads a detector.
     """
 
     def __init__(
         self,
-        network: Network | str | Path,
+        network: Network | str | Path | None = None,
         device: str | None = None,
         batch: int = 16,
         mirrored: bool = False,
         refinement: Refinement | None = None,
         texture_size: int = TEXTURE_SIZE,
+        search: Search | None = None,
     ) -> None:
         if batch < 1:
             raise GrevyError(f"--batch cannot be {batch}. Give 1 or more.")
         check_texture_size(texture_size)
+        network = SHIPPED if network is None else network
         self.network = load_network(network, pick_device(device)) if isinstance(network, str | Path) else network
         self.model, self.device = self.network.body.model, self.network.body.template.device
         self.batch, self.mirrored, self.refinement, self.texture_size = batch, mirrored, refinement, texture_size
+        self.search = search or Search()
+        classes = dict.fromkeys(species.coco_class.casefold() for species in self.model.species.values())
+        self.classes = [name for name in classes if name in ANIMALS or (name and self.search.detector != DETECTOR)]
+        """What `find` looks for. If the detector can know none of the model's species, it takes the whole photo."""
         if refinement is not None:
             from grevy.networks.perceptual import Perceptual
 
@@ -65,6 +79,31 @@ class Predictor:
     def __call__(self, photo: np.ndarray | str | Path, box: Box = None) -> Prediction:
         """One animal, in (H, W, 3) uint8 RGB or in a file."""
         return next(self.predict([(photo, box)]))
+
+    def find(self, photo: np.ndarray | str | Path) -> list[Prediction]:
+        """Every animal that the detector finds, from left to right."""
+        detections = self.detect(pixels := _pixels(photo))
+        triples = ((one, pixels, one.box) for one in detections)
+        return [detected(found, one) for one, found in self.predict_tagged(triples)]
+
+    def detect(self, photo: np.ndarray) -> list[Detection]:
+        """The boxes that `find` starts from."""
+        if not self.classes:
+            return [Detection(_box(None, photo))]
+        return self.detector(photo, self.classes)
+
+    @cached_property
+    def detector(self) -> "Detector":
+        """It is loaded, and if need be downloaded, when first asked for."""
+        from grevy.detection.detector import Detector
+
+        detector = Detector(self.search, self.device)
+        if not set(self.classes) & set(detector.labels.values()):
+            raise GrevyError(
+                f"The detector {detector.name} has no class {' or '.join(map(repr, self.classes))}, only "
+                f"{listing(list(detector.labels.values()))}. Give another, or --box, --whole or --coco."
+            )
+        return detector
 
     def predict(self, pairs: Iterable[tuple[np.ndarray | str | Path, Box]]) -> Iterator[Prediction]:
         """An animal for each photo and box, in order. It reads at most a batch ahead."""
@@ -99,7 +138,7 @@ class Predictor:
         try:
             output = self.network.predict(images)
             if self.refinement is not None:
-                output = self._refined(images, output, jobs, self.refinement)
+                output = self._refined(images, output, jobs, self.refinement)._replace(located=output.located)
         except torch.OutOfMemoryError as error:
             raise GrevyError(f"The GPU has too little memory for --batch {self.batch}. Lower it.") from error
         for job, found in zip(jobs, self._in_photos(output, jobs), strict=True):
@@ -119,13 +158,23 @@ class Predictor:
     def _in_photos(self, output: Output, jobs: list[_Job[Tag]]) -> Iterator[Prediction]:
         deformations, turns, translations, focals, shapes = map(_numpy, (*output.variables, output.shape))
         flows = None if output.flow is None else _numpy(output.flow)
+        marks = len(self.model.landmark_names)
+        spreads = None if output.located is None else _numpy(output.located.spreads[:, :marks, 0])
         for n, job in enumerate(jobs):
             (x, y), side = square_round(job.box, self.network.design.margin)
             focal = float(focals[n]) * side / 2
             K = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
             flow = None if flows is None else (flows[n] * (side / 2) + (x, y)).astype(np.float32)
             variables = _rodrigues(turns[n]), translations[n], deformations[n]
-            yield Prediction(self.model, job.photo, job.box, K, *variables, shapes[n], flow, self.texture_size)
+            errors = None if spreads is None else spreads[n] * (side / 2)
+            yield Prediction(
+                self.model, job.photo, job.box, K, *variables, shapes[n], flow, self.texture_size, errors=errors
+            )
+
+
+def detected(found: Prediction, detection: Detection) -> Prediction:
+    """With what the detector said of it."""
+    return replace(found, species=detection.label, detector_score=detection.score)
 
 
 def _pixels(photo: np.ndarray | str | Path) -> np.ndarray:

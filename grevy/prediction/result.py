@@ -11,8 +11,11 @@ from grevy.annotations.masks import encode_window
 from grevy.frame import NEAR, Frame
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.rasteriser import rasterise
+from grevy.metrics import pck_size
 from grevy.model.animal import AnimalModel, Posed
-from grevy.model.keypoints import Convention
+from grevy.model.keypoints import Convention, find_convention
+from grevy.model.markers import spread_markers
+from grevy.model.proportions import Proportions, measure
 from grevy.prediction.options import TEXTURE_SIZE, TEXTURE_SIZES
 from grevy.texturing.flow import mirrored_flow, texture_from_flow
 from grevy.texturing.projection import View, texture_from_views
@@ -20,6 +23,8 @@ from grevy.visibility import label_keypoints, landmarks
 
 CLAY = (205, 195, 182)
 """The colour of an animal without a texture."""
+NEAR_ENOUGH = 0.05
+"""The share of the animal's size within which a keypoint counts as right, for its confidence."""
 
 
 def is_sound(vertices: np.ndarray, K: np.ndarray) -> bool:
@@ -55,6 +60,11 @@ class Prediction:
     """If not, `photo` is a blank that stands in for it."""
     has_size: bool = True
     """If not, that blank's size is a guess, so there is no true mask."""
+    errors: np.ndarray | None = None
+    """(L,) pixels by which the network expects to miss each of the model's landmarks, if it says."""
+    species: str | None = None
+    """The detector's class, if one found the box."""
+    detector_score: float | None = None
 
     @cached_property
     def rest(self) -> Posed:
@@ -90,6 +100,33 @@ class Prediction:
         pixels = self.pixels(convention)
         seen = label_keypoints(self._frame, 0, convention or self.model.keypoints)[0][:, 2] if self.sound else 0
         return np.column_stack([pixels, np.ones(len(pixels)) + seen])
+
+    def confidences(self, convention: str | Convention | None = None) -> np.ndarray | None:
+        """(K,) the chance that each keypoint lies within 5% of the animal's size of the true one, as PCK@0.05 asks."""
+        if self.errors is None:
+            return None
+        marks = find_convention(convention or self.model.keypoints).landmarks
+        errors = self.errors[[self.model.landmark_names.index(mark) for mark in marks]]
+        # A miss whose density falls off exponentially in the plane has a distance that is gamma-distributed, shape 2.
+        reach = 2 * NEAR_ENOUGH * pck_size(self.box, self.model.pck_scale) / errors.astype(np.float64)
+        return 1 - (1 + reach) * np.exp(-reach)
+
+    @cached_property
+    def proportions(self) -> Proportions:
+        """Girth, height and volume relative to length, of the animal at rest."""
+        return measure(self.model, self.rest.vertices).proportions
+
+    @property
+    def at_edge(self) -> bool:
+        """Whether the box comes within 1% of its size of the photo's edge, so that the animal may be cut off."""
+        gaps = np.concatenate([self.box[:2], self.photo.shape[1::-1] - self.box[:2] - self.box[2:]])
+        return bool(gaps.min() < max(0.01 * self.box[2:].max(), 1))
+
+    @property
+    def azimuth_deg(self) -> float:
+        """Where the camera stands: 0 before the animal, 90 on its left, -90 on its right and 180 behind it."""
+        x, y, _ = self.camera.position
+        return float(np.degrees(np.arctan2(y, x)))
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -146,6 +183,7 @@ class Prediction:
             translation=(pivot + self.translation) * across_x - pivot * across_y,
             deformation=self.deformation[model.mirror] * across_y,
             flow=None if self.flow is None else mirrored_flow(model, self.flow, last + 1),
+            errors=None if self.errors is None else self.errors[spread_markers(model, 0).mirror],
         )
 
     @cached_property

@@ -34,13 +34,18 @@ class Writer:
             f'{{"info":{_json(about | {"format_version": FORMAT_VERSION} | info)},"licenses":[],"annotations":['
         )
 
+    def add_image(self, id: Id, file_name: str, **keys: Any) -> dict[str, Any]:
+        """List an image, whether it has animals or not, or give it more `keys`. Returns its entry."""
+        self._images.setdefault(id, {"id": id, "file_name": file_name}).update(keys)
+        return self._images[id]
+
     def add(
         self, found: Prediction, id: Id, image_id: Id, file_name: str, category: Category | None = None, **more: Any
-    ) -> None:
-        """Write an animal, which must be `sound`. `more` are further keys of its annotation."""
+    ) -> dict[str, Any]:
+        """Write an animal, which must be `sound`. `more` are further keys of its annotation, which is returned."""
         category = with_keypoints(category, found.model)
         size = {"width": found.photo.shape[1], "height": found.photo.shape[0]} if found.has_size else {}
-        self._images[image_id] = {"id": image_id, "file_name": file_name, **size}
+        self.add_image(image_id, file_name, **size)
         self._categories.setdefault(category.id, _category(category))
         points = np.zeros((len(category.names), 3))
         points[category.columns] = found.keypoints(category.convention)
@@ -58,11 +63,16 @@ class Writer:
             "keypoints": [value for x, y, flag in points.round(3).tolist() for value in (x, y, int(flag))],
             **({"segmentation": found.rle} if found.has_size else {}),
         }
+        if (confidences := found.confidences(category.convention)) is not None:
+            chances = np.zeros(len(category.names))
+            chances[category.columns] = np.nan_to_num(confidences)
+            annotation["keypoint_confidences"] = chances.round(3).tolist()
         values = {"K": found.K, "pose": found.pose, "translation": found.translation, "shape": found.shape}
         values["betas"] = found.betas
         annotation |= {key: value.astype(float).round(6).tolist() for key, value in values.items() if value is not None}
         self._write("," * (self.count > 0) + "\n" + _json(annotation | more))
         self.count += 1
+        return annotation | more
 
     def finish(self) -> None:
         """Close the lists, and seal the file with the hash of all that came before."""
