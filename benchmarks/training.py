@@ -109,8 +109,10 @@ def time_loop(stepper: Stepper, mixture: Mixture, machine: Machine, steps: int) 
 def main(chosen: Benchmark) -> None:
     """Print the figures."""
     keep_freed_memory()
-    shared = {name: value for name, value in vars(chosen).items() if name not in ("parts", "samples", "steps")}
-    options = checked(Options(**shared))
+    shared = {
+        name: value for name, value in vars(chosen).items() if name not in ("dataset", "parts", "samples", "steps")
+    }
+    options = checked(Options(datasets=(chosen.dataset,), **shared))
     preset = chosen_preset(options, chosen.preset)
     with joined(options.device) as ranks:
         data = open_data(options, preset, None, 1)

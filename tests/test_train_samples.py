@@ -153,7 +153,7 @@ def test_a_streams_batches_are_varied_and_change_slowly(batch, devices, start):
 
 
 def test_a_stream_gives_what_the_same_options_put_into_shards(small, model, tmp_path):
-    (tmp_path / "s.toml").write_text("size = 640\ntexture_size = 1024")
+    (tmp_path / "s.toml").write_text("size = 640\ntexture_size = 1024\npreset = 'paper'")
     studio = Studio(stream_options(tmp_path / "s.toml", DESIGN), model, find_backgrounds("builtin", ["zebra"]))
 
     class Third:
@@ -168,7 +168,7 @@ def test_a_stream_gives_what_the_same_options_put_into_shards(small, model, tmp_
     crops = grevy.CropDataset(small.root, roll=0.1, mirror=True)
     fresh = Fresh(studio, crops.framing, True, 4, 1).draw(Draw(0, 0, 0, 0, 256, Third()))
     number = next(n for n in range(len(crops)) if Draw(0, n, 0, 0, 0, None).shuffled(len(crops)) == 2)
-    stored = Shards(crops).draw(Draw(0, number, 0, 0, 256, Third()))
+    stored = Shards([crops]).draw(Draw(0, number, 0, 0, 256, Third()))
     assert fresh.keys() == stored.keys()
     for name in stored:
         assert np.asarray(fresh[name]).dtype == np.asarray(stored[name]).dtype

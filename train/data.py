@@ -1,7 +1,7 @@
 """From the options to what a run trains and validates on."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,14 +9,14 @@ import msgspec
 
 from grevy.annotations import Coco, read_coco
 from grevy.dataset.crops import CropDataset, Framing
-from grevy.dataset.reader import open_dataset
+from grevy.dataset.reader import OPEN_SHARDS, open_dataset
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
 from grevy.model.prior_file import prior_fingerprint
 from grevy.model.storage import built_in_model, fingerprint
 from grevy.networks.storage import Stored, require_same_model
-from train.evaluation.cases import Cases, CocoCases, shard_cases
+from train.evaluation.cases import Cases, CocoCases, JoinedCases, shard_cases
 from train.options import Options
 from train.photos import Photos
 from train.presets import Preset
@@ -52,7 +52,7 @@ class Data:
 def open_data(options: Options, preset: Preset, start: Stored | None, devices: int) -> Data:
     """Open all that the options name. It must be of the same model as the network to `start` from."""
     framing = Framing(preset.design.margin, roll=preset.roll, mirror=preset.mirror)
-    data = _shards(options.dataset, preset, options.stream, start) if options.dataset else None
+    data = _shards(options.datasets, preset, options.stream, start) if options.datasets else None
     if options.stream:
         data = _stream(options, preset, framing, devices, data)
         if start:
@@ -73,27 +73,43 @@ def open_data(options: Options, preset: Preset, start: Stored | None, devices: i
     return data
 
 
-def _shards(path: Path, preset: Preset, for_validation: bool, start: Stored | None) -> Data:
-    design, held_out = preset.design, open_dataset(path, split="val")
-    data, manifest = Data(held_out.model), held_out.manifest
-    if start:
-        require_same_model(start, data.model, start.path, path)
-    data.sources["dataset"] = _digest(msgspec.json.encode([manifest.settings, manifest.sources], order="sorted"))
-    if len(held_out):
-        data.cases = lambda limit: shard_cases(path, "val", limit)
-        data.validated_on = f"{len(held_out):,} samples of held-out subjects"
-    if for_validation:
-        return data
-    textures = bool(design.flow_channels)
+def _shards(paths: Sequence[Path], preset: Preset, for_validation: bool, start: Stored | None) -> Data:
+    held_out = {path: open_dataset(path, split="val") for path in paths}
+    data, recipes = Data(held_out[paths[0]].model), dict[str, Path]()
+    for path in paths:
+        model, manifest = held_out[path].model, held_out[path].manifest
+        if start:
+            require_same_model(start, model, start.path, path)
+        if fingerprint(model) != fingerprint(data.model):
+            raise GrevyError(
+                f"{paths[0]} and {path} are of different models, {data.model.name!r} and {model.name!r}, and a network "
+                f"learns one. Train on them apart."
+            )
+        recipe = _digest(msgspec.json.encode([manifest.settings, manifest.sources], order="sorted"))
+        if recipe in recipes:
+            raise GrevyError(f"{recipes[recipe]} and {path} hold the same samples. Generate one with another --seed.")
+        recipes[recipe] = path
+    data.sources["datasets"] = " ".join(recipes)
+    if sizes := {path: len(samples) for path, samples in held_out.items() if len(samples)}:
+        data.cases = lambda limit: JoinedCases.of([shard_cases(path, "val") for path in sizes], limit)
+        data.validated_on = f"{sum(sizes.values()):,} samples of held-out subjects"
+    if not for_validation:
+        data.rendered = Shards([_crops(path, preset, len(held_out[path]), data.lines) for path in paths])
+        for crops in data.rendered.datasets:
+            crops.samples.open_shards = max(OPEN_SHARDS // len(paths), 1)
+    return data
+
+
+def _crops(path: Path, preset: Preset, held_out: int, lines: list[str]) -> CropDataset:
+    design, textures = preset.design, bool(preset.design.flow_channels)
     crops = CropDataset(path, "train", margin=design.margin, roll=preset.roll, mirror=preset.mirror, textures=textures)
     if not len(crops):
         raise GrevyError(f"{path} has no training samples yet. Run the command that made it again, to finish it.")
-    subjects = len({span.subject for span in crops.samples.spans})
-    data.rendered = Shards(crops)
-    data.lines.append(f"Data: {len(crops):,} samples of {subjects:,} subject{'s' * (subjects > 1)} from {path}.")
-    if (present := len(crops) + len(held_out)) < (meant := manifest.subjects * manifest.per_subject):
-        data.lines.append(f"It is unfinished, with {present:,} of {meant:,} samples. A resume takes in any new ones.")
-    return data
+    manifest, subjects = crops.samples.manifest, len({span.subject for span in crops.samples.spans})
+    lines.append(f"Data: {len(crops):,} samples of {subjects:,} subject{'s' * (subjects > 1)} from {path}.")
+    if (present := len(crops) + held_out) < (meant := manifest.subjects * manifest.per_subject):
+        lines.append(f"It is unfinished, with {present:,} of {meant:,} samples. A resume takes in any new ones.")
+    return crops
 
 
 def _stream(options: Options, preset: Preset, framing: Framing, devices: int, stored: Data | None) -> Data:
@@ -109,7 +125,7 @@ def _stream(options: Options, preset: Preset, framing: Framing, devices: int, st
     data = stored or Data(model)
     if fingerprint(model) != fingerprint(data.model):
         raise GrevyError(
-            f"{options.dataset} is of the model {data.model.name!r}, and not of the built-in {model.name!r} that "
+            f"{options.datasets[0]} is of the model {data.model.name!r}, and not of the built-in {model.name!r} that "
             f"--stream renders. Leave one of them out."
         )
     backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, data.lines.append)

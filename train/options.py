@@ -26,8 +26,8 @@ _POSITIVE = {"epochs": 1e9, "max_minutes": 1e9, "learning_rate": math.inf, "coco
 class Options(CocoOptions):
     """Train a network that recovers pose, shape and texture from a photo. Run it again to resume."""
 
-    dataset: Annotated[tyro.conf.Positional[Path | None], arg(metavar="DIR")] = None
-    """The dataset's folder. --stream and --coco need none."""
+    datasets: Annotated[tyro.conf.Positional[tuple[Path, ...]], arg(metavar="DIR")] = ()
+    """The folders of one or more datasets of the same model. --stream and --coco need none."""
     out: Annotated[Path, arg(metavar="RUN")] = Path("outputs/run")
     """The run's folder."""
     preset: Annotated[str | None, arg(metavar="{" + ",".join(PRESETS) + "}")] = None
@@ -76,7 +76,7 @@ class Options(CocoOptions):
 
 def flag(name: str) -> str:
     """An option as the command line spells it."""
-    return "DIR" if name == "dataset" else "--" + name.replace("_", "-")
+    return "DIR" if name == "datasets" else "--" + name.replace("_", "-")
 
 
 def checked(options: Options) -> Options:
@@ -94,9 +94,11 @@ def checked(options: Options) -> Options:
         )
     if options.preset not in (None, *PRESETS):
         raise GrevyError(f"--preset cannot be {options.preset!r}. Choose from: {', '.join(PRESETS)}.")
-    if options.dataset and options.dataset.suffix.lower() == ".json" and user_path(options.dataset).is_file():
-        raise GrevyError(f"{options.dataset} is a file. Give a dataset's folder as DIR, and a COCO file with --coco.")
-    rendered = options.dataset or options.stream
+    datasets = tuple(map(user_path, options.datasets))
+    for path in datasets:
+        if path.suffix.lower() == ".json" and path.is_file():
+            raise GrevyError(f"{path} is a file. Give a dataset's folder as DIR, and a COCO file with --coco.")
+    rendered = datasets or options.stream
     if not (rendered or options.coco):
         raise GrevyError("There is nothing to train on. Give the --out of generate-dataset, or --stream.")
     if not (rendered or options.init):
@@ -111,7 +113,7 @@ def checked(options: Options) -> Options:
     if options.init and options.backbone_weights:
         raise GrevyError("--init brings the backbone's weights with it. Leave out --backbone-weights.")
     paths = {name: user_path(value) for name, value in vars(options).items() if isinstance(value, Path)}
-    return replace(options, **paths)  # type: ignore[arg-type]
+    return replace(options, datasets=datasets, **paths)  # type: ignore[arg-type]
 
 
 def chosen_preset(options: Options, name: str, initial: Design | None = None) -> Preset:

@@ -70,7 +70,7 @@ class Record:
         for name in sorted(self.sources.keys() | wanted.sources.keys()):
             if self.sources.get(name) != wanted.sources.get(name):
                 had = "no" if name not in self.sources else "a" if name not in wanted.sources else "another"
-                found.append(f"it had {had} {'dataset' if name == 'dataset' else flag(name)}")
+                found.append(f"it had {had} {'dataset' if name == 'datasets' else flag(name)}")
         return found or [  # a newer Grevy may have changed the preset
             f"the preset's {name} was {was}, not {value}"
             for name, value in asdict(wanted.preset).items()

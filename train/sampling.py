@@ -1,6 +1,7 @@
 """Which samples make up a batch. Each is a pure function of the seed and of its number in the run."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
@@ -64,17 +65,21 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Shards:
-    """A dataset on disk."""
+    """Datasets on disk, shuffled as one."""
 
-    crops: CropDataset
+    datasets: Sequence[CropDataset]
 
     def __len__(self) -> int:
-        return len(self.crops)
+        return sum(map(len, self.datasets))
 
     def draw(self, draw: Draw) -> Item:
         """One crop."""
-        item = self.crops.item(draw.shuffled(len(self)), draw.rng, draw.size)
-        return for_losses(self.crops.model, item)
+        number = draw.shuffled(len(self))
+        for crops in self.datasets:
+            if number < len(crops):
+                break
+            number -= len(crops)
+        return for_losses(crops.model, crops.item(number, draw.rng, draw.size))
 
 
 def for_losses(model: AnimalModel, item: Item) -> Item:

@@ -1,7 +1,7 @@
 """Samples that are rendered as they are needed, by the raster renderer. Nothing goes to disk."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import count, islice
@@ -112,7 +112,6 @@ class FreshCases:
     studio: Studio
     model: AnimalModel
     size: int
-    notes: list[str] = field(default_factory=list)
     _cases: list[Case] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -121,10 +120,6 @@ class FreshCases:
     def __iter__(self) -> Iterator[Case]:
         self._cases = self._cases or list(islice(self._render(), self.size))
         return iter(self._cases)
-
-    def only(self, ids: Collection[int | str]) -> "FreshCases":
-        """Those whose annotations have these ids."""
-        return replace(self, size=len(ids), _cases=[case for case in self if case.annotation.id in ids])
 
     def _render(self) -> Iterator[Case]:
         convention, ids = find_convention(self.model.keypoints), count(1)

@@ -90,6 +90,9 @@ class Dataset(Sequence[Sample]):
     It can be forked and pickled: every process opens the files for itself.
     """
 
+    open_shards = OPEN_SHARDS
+    """Several datasets that are read side by side can share the allowance, by lowering this before they are read."""
+
     def __init__(
         self, root: Path, spans: list[Span], keys: tuple[str, ...], convention: str | Convention | None
     ) -> None:
@@ -205,8 +208,8 @@ class Dataset(Sequence[Sample]):
     def _claim(self) -> None:
         """Start afresh in a new process: an HDF5 handle must not cross a fork."""
         if self._process != os.getpid():
-            root, opener = self.root, lru_cache(OPEN_SHARDS)(open_maps)
+            root, opener = self.root, lru_cache(self.open_shards)(open_maps)
             self._shard = lru_cache(KEPT_SHARDS)(lambda span: Shard(span.path(root), opener))
             self._subject = lru_cache(KEPT_SUBJECTS)(lambda n: load_subject(subject_path(root, n), small=True))
-            self._full_subject = lru_cache(2)(lambda n: load_subject(subject_path(root, n)))
+            self._full_subject = lru_cache(4)(lambda n: load_subject(subject_path(root, n)))
             self._process = os.getpid()

@@ -3,7 +3,8 @@
 import copy
 import hashlib
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -42,7 +43,11 @@ class Cases(Protocol):
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Case]: ...
 
-    def only(self, ids: Collection[int | str]) -> "Cases":
+
+class ReportedCases(Cases, Protocol):
+    """Those of one dataset or file, as `grevy evaluate` reports on them."""
+
+    def only(self, ids: Collection[int | str]) -> "ReportedCases":
         """Those whose annotations have these ids."""
 
     @property
@@ -84,6 +89,29 @@ class ShardCases:
     @property
     def notes(self) -> list[str]:
         return [f"Left out {len(self._unseen):,} whose subject is wholly hidden."] if self._unseen else []
+
+
+@dataclass
+class JoinedCases:
+    """Those of several datasets of one model. Ids repeat from one dataset to the next."""
+
+    parts: list[ShardCases]
+    model: AnimalModel
+
+    @classmethod
+    def of(cls, parts: list[ShardCases], limit: int) -> "JoinedCases":
+        """Up to `limit` cases, spread evenly over all `parts`."""
+        chosen, kept = evenly(sum(map(len, parts)), limit), []
+        for part in parts:
+            kept.append(ShardCases(part.dataset, part.positions[chosen[(chosen >= 0) & (chosen < len(part))]]))
+            chosen = chosen - len(part)
+        return cls(kept, parts[0].model)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def __iter__(self) -> Iterator[Case]:
+        return chain.from_iterable(self.parts)
 
 
 class CocoCases:

@@ -11,7 +11,7 @@ from grevy.prediction.drawing import draw_overlay
 from grevy.prediction.result import Prediction
 from grevy.scoring.report import FAILED, Row
 from grevy.sheet import TILE, caption, write_sheet
-from train.evaluation.cases import Cases
+from train.evaluation.cases import ReportedCases
 
 EACH, COLUMNS = 12, 6
 
@@ -28,7 +28,7 @@ class Extremes:
         insort(self._kept, (row, light), key=lambda kept: standing(kept[0].scores))
         del self._kept[EACH:-EACH]
 
-    def write(self, path: Path, cases: Cases) -> None:
+    def write(self, path: Path, cases: ReportedCases) -> None:
         """Draw them from the worst to the best, reading their photos again."""
         tiles, count = {}, len(self._kept)
         places = {row.id: place for place, (row, _) in enumerate(self._kept)}

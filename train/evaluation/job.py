@@ -16,7 +16,7 @@ from grevy.model.storage import chosen_model, fingerprint
 from grevy.scoring.report import REPORT, Row, Scores, write_report
 from grevy.scoring.samples import recipe_of
 from grevy.scoring.stored import ShapeLayer, StoredPredictions
-from train.evaluation.cases import Cases, CocoCases, ShardCases, shard_cases
+from train.evaluation.cases import CocoCases, ReportedCases, ShardCases, shard_cases
 from train.evaluation.commands import Evaluate
 from train.evaluation.recording import recorded
 from train.evaluation.scoring import score_stored, scored
@@ -45,7 +45,7 @@ def run(command: Evaluate) -> Scores:
     return scores
 
 
-def _score_predictions(command: Evaluate, path: Path) -> tuple[Cases, Scores]:
+def _score_predictions(command: Evaluate, path: Path) -> tuple[ReportedCases, Scores]:
     model = chosen_model(command.model, command.species)
     coco = read_coco(
         command.source,
@@ -60,7 +60,7 @@ def _score_predictions(command: Evaluate, path: Path) -> tuple[Cases, Scores]:
     return cases, score_stored(StoredPredictions(path), cases)
 
 
-def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[Cases, Scores]:
+def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[ReportedCases, Scores]:
     refinement = command.refinement
     shards = None if command.on_coco else shard_cases(command.source, command.split or "val", command.limit)
     from grevy.networks.devices import pick_device
@@ -70,14 +70,14 @@ def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[Cases, Sc
     assert command.checkpoint is not None
     network = load_network(command.checkpoint, pick_device(command.device))
     model = network.body.model
-    cases: Cases = shards or CocoCases(command.read(command.source, model), model, command.limit)
+    cases: ReportedCases = shards or CocoCases(command.read(command.source, model), model, command.limit)
     require_same_model(network, cases.model, command.checkpoint, command.source)
     sides = (False, True)[: 1 + command.mirror]
     predictors = [Predictor(network, batch=command.batch, mirrored=side, refinement=refinement) for side in sides]
     return cases, _predict(predictors, cases, command.seed if command.noisy_boxes else None, folder)
 
 
-def _predict(predictors: list["Predictor"], cases: Cases, seed: int | None, folder: Path | None) -> Scores:
+def _predict(predictors: list["Predictor"], cases: ReportedCases, seed: int | None, folder: Path | None) -> Scores:
     results = (result for predictor in predictors for result in scored(predictor, cases, seed))
     rows: list[Row] = []
     with progress_bar("Scoring", len(cases) * len(predictors)) as show:
@@ -109,7 +109,7 @@ def _headline(command: Evaluate, scores: Scores) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _settings(command: Evaluate, cases: Cases) -> dict[str, Any]:
+def _settings(command: Evaluate, cases: ReportedCases) -> dict[str, Any]:
     names = ("checkpoint", "predictions", "limit", "mirror", "noisy_boxes", "seed", "category", "keypoint_map")
     model, how = cases.model, command.refinement
     settings = {"data": command.source} | {name: getattr(command, name) for name in names}
