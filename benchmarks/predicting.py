@@ -120,8 +120,9 @@ def main():
     arguments.add_argument("--timed", type=int, default=16, help="animals to time; 0 for none")
     arguments.add_argument("--refined", type=int, default=4, help="of those, how many to time refined")
     arguments.add_argument("--photos", type=Path, nargs="+", default=[], metavar="FILE")
+    arguments.add_argument("--detector-size", type=int, default=grevy.Search.size)
     given = arguments.parse_args()
-    predictor = grevy.Predictor(given.checkpoint)
+    predictor = grevy.Predictor(given.checkpoint, search=grevy.Search(size=given.detector_size))
     if given.limit:
         accuracy(predictor, shard_cases(given.dataset, limit=given.limit))
     if given.timed:

@@ -54,8 +54,9 @@ def test_frames_come_with_their_numbers_and_times(tmp_path, end, codec):
         assert [still.time for still in stills] == pytest.approx(np.array(numbers) * 1.001 / 30, abs=1e-3)
 
 
-def test_uneven_frames_keep_their_own_times(tmp_path):
-    path = film(tmp_path / "a.mkv", greys(5), times=[3, 4, 5, 20, 21])
+@pytest.mark.parametrize(("name", "codec", "start"), [("a.mkv", "libx264", 3), ("a.avi", "mjpeg", 0)])
+def test_uneven_frames_keep_their_own_times(tmp_path, name, codec, start):
+    path = film(tmp_path / name, greys(5), codec, times=[start + k for k in (0, 1, 2, 17, 18)])
     assert [(still.number, round(still.time, 3)) for still in read_frames(path)] == [
         (0, 0),
         (2, 0.2),

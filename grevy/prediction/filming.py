@@ -81,7 +81,7 @@ def predict_video(
             record.add_image(shot.photo, **shot.keys)
             for track, (animal, found) in zip(numbers, answers, strict=True):
                 files = {"files": portraits.offer(track, frame, animal, found)} if portraits else {}
-                record.add(animal, found, None, track_id=track, **described(found), **files)
+                record.add(animal, found, None, None, track_id=track, **described(found), **files)
             if portraits:
                 conventions = [animal.category.convention for animal, _ in answers]
                 show(draw_all(shot.pixels, [found for _, found in answers], numbers, conventions), time)

@@ -78,7 +78,7 @@ def recording(
         if not record.done:
             raise nothing(verb, source.problems)
         if aside := folder.set_aside(record.done, table is not None):
-            say(f"The earlier results held more than this run redid, and are now {' and '.join(map(str, aside))}.")
+            say(f"The earlier results are kept as {' and '.join(map(str, aside))}.")
 
 
 def nothing(verb: str, problems: Sequence[str]) -> GrevyError:

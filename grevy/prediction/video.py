@@ -2,6 +2,7 @@
 URLs or patterns."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -48,37 +49,57 @@ def read_frames(path: Path, every: int | None = None) -> Iterator[Still]:
         raise GrevyError(f"{path} cannot be read as a video: {error.strerror}. {_REMEDY}") from error
 
 
-def _taken(path: Path, video: Any, every: int | None) -> Iterator[Still]:
+def _decoded(path: Path, video: Any) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    """Each frame, with its time if it has one."""
     stream = video.streams.best("video")
     stream.thread_type = "AUTO"
-    step, length = 1 / float(stream.guessed_rate or 25), (video.duration or 0) / av.time_base
-    # An AVI stores no times, and FFmpeg shortens its duration to suit a file that was cut off.
-    if steady := video.format.name == "avi":
-        length = stream.frames * float(stream.time_base)
-    number, first, time, due, reached, faults = -1, None, 0.0, 0, 0.0, 0
+    # An AVI has times only in the order of decoding, and FFmpeg shortens its duration to suit a file that was cut off.
+    avi, waiting = video.format.name == "avi", deque[float]()
+    length = float(stream.frames * stream.time_base) if avi else _length(video)
+    reached, good, faults = 0.0, 0, 0
     for packet in video.demux():
-        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+        if (stamp := packet.dts if avi or packet.pts is None else packet.pts) is not None:
             reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != stream.index:
+            continue
         try:
-            frames = packet.decode() if packet.stream.index == stream.index else []
-        except av.InvalidDataError:
-            frames, faults = [], faults + 1
+            frames = packet.decode()
+        except av.FFmpegError:
+            faults += 1
+            continue
+        if avi and stamp is not None:
+            waiting.append(float(stamp * packet.time_base))
         for frame in frames:
-            number, faults = number + 1, faults + frame.is_corrupt
-            if steady or frame.time is None:
-                time += step * (number > 0)
-            else:
-                first = frame.time if first is None else first
-                time = max(frame.time - first, time)
-            if number % every == 0 if every else time * RATE + 0.01 >= due:
-                due = math.floor(time * RATE + 0.01) + 1
-                yield Still(number, time, _shown(frame, stream.sample_aspect_ratio or 1), length)
-    if number < 0:
+            good, faults = good + 1, faults + frame.is_corrupt
+            yield frame, waiting.popleft() if waiting else frame.time
+    if not good:
         raise GrevyError(f"{path} has no pictures that can be decoded. {_REMEDY}")
-    if reached + step + SLACK < length:
+    if reached + _step(stream) + SLACK < length:
         raise GrevyError(f"{path} breaks off after {reached:.1f} of its {length:.1f} s. {_REMEDY}")
     if faults:
         raise GrevyError(f"{path} has {faults:,} damaged frame{'s' * (faults > 1)}. {_REMEDY}")
+
+
+def _taken(path: Path, video: Any, every: int | None) -> Iterator[Still]:
+    stream, first, time, due = video.streams.best("video"), None, 0.0, 0
+    for number, (frame, stamp) in enumerate(_decoded(path, video)):
+        if stamp is None:
+            time += _step(stream) * (number > 0)
+        else:
+            first = stamp - time if first is None else first
+            time = max(stamp - first, time)
+        slot = math.floor(time * RATE + 0.01)  # times are rounded, so one may come a little early
+        if number % every == 0 if every else slot >= due:
+            due = slot + 1
+            yield Still(number, time, _shown(frame, stream.sample_aspect_ratio or 1), _length(video))
+
+
+def _length(video: Any) -> float:
+    return (video.duration or 0) / av.time_base
+
+
+def _step(stream: Any) -> float:
+    return 1 / float(stream.guessed_rate or 25)
 
 
 def _shown(frame: av.VideoFrame, stretch: Fraction | int) -> np.ndarray:
