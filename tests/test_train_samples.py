@@ -89,14 +89,14 @@ def test_augmentation_follows_the_dice_and_moves_nothing(seed):
     images = torch.full((8, 3, 32, 32), 60, dtype=torch.uint8)
     images[:, :, 8:12, 20:26] = 200
     dice, kept = torch.rand(8, DICE, generator=generator), images.clone()
-    changed = augment(images, dice)
+    changed = augment(images, masks, dice)
     assert torch.equal(images, kept) and changed.min() >= 0 and changed.max() <= 1
-    assert torch.allclose(changed[:4], augment(images[:4], dice[:4]), atol=1e-6)
+    assert torch.allclose(changed[:4], augment(images[:4], masks[:4], dice[:4]), atol=1e-6)
     assert len({float(one.sum()) for one in changed}) == 8
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(augmentation, "PATCH_SHARE", 0)
         patch.setattr(augmentation, "NOISY_SHARE", 0)
-        grey = augment(images, dice).mean(dim=1)
+        grey = augment(images, masks, dice).mean(dim=1)
     light = grey - grey[:, :1, :1]
     centres = light.flatten(1) @ torch.cartesian_prod(*[torch.arange(32.0)] * 2) / light.sum((1, 2))[:, None]
     assert torch.allclose(centres, torch.tensor([9.5, 22.5]), atol=0.01)

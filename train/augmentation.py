@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from grevy.colour import LUMA
+from grevy.geometry.crop import OUTSIDE
 
 PATCHES = 2
-_COLOUR, _PATCH = 9, 9
-DICE = _COLOUR + 2 + 3 + PATCHES * _PATCH
+_COLOUR, _PATCH, _EDGES = 9, 9, 5
+DICE = _COLOUR + 2 + 3 + PATCHES * _PATCH + _EDGES + 3
 """How many even random numbers from 0 to 1 decide one image's changes."""
 
 BRIGHTNESS, CONTRAST, SATURATION, CAST = 0.3, 0.35, 0.5, 0.08
@@ -21,20 +22,47 @@ HUE = 0.25
 GREY_SHARE, BLURRED_SHARE, NOISY_SHARE, PATCH_SHARE = 0.08, 0.35, 0.4, 0.25
 NOISE = 0.05
 """The greatest standard deviation."""
+MOTTLED_SHARE, SHADE, SHEEN = 0.55, 0.4, 28
+"""The most that a standard deviation of the pattern changes the logarithm of the brightness, and adds to it."""
+TRIMMED_SHARE, GAP = 0.35, 0.35
+"""The second is the most that a trimmed photo leaves beside the animal, as a share of the crop's side."""
 PATCH_SIDES = 0.08, 0.35
 """The least and the greatest, as shares of the crop's side."""
 
 
 @torch.no_grad()
-def augment(images: Tensor, dice: Tensor) -> Tensor:
-    """(N, 3, S, S) uint8 `images`, changed as their (N, DICE) `dice` say, as float32 in [0, 1].
+def augment(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
+    """(N, 3, S, S) uint8 `images` of animals with (N, S, S) `masks`, changed as their (N, DICE) `dice` say, as float32
+    in [0, 1].
 
     Nothing here waits for the device.
     """
-    colour, blur, noise, patches = dice.split([_COLOUR, 2, 3, PATCHES * _PATCH], dim=1)
+    colour, blur, noise, patches, edges, mottle = dice.split([_COLOUR, 2, 3, PATCHES * _PATCH, _EDGES, 3], dim=1)
+    images = _mottle(images, masks, mottle)
     for patch in patches.chunk(PATCHES, dim=1):
         images = _cover(images, patch)
-    return _speckle(_blur(_recolour(images.float(), colour), blur), noise).clamp_(0, 1)
+    return _trim(_speckle(_blur(_recolour(images.float(), colour), blur), noise).clamp_(0, 1), masks, edges)
+
+
+def _trim(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
+    """End the photo close to the animal, as people crop theirs. In renders, a near edge would always mean a cut one."""
+    size, outside = images.shape[-1], _colour_axes(images.device)[3]
+    steps = torch.arange(size, device=images.device)
+    taken = torch.stack([masks.amax(dim=2), masks.amax(dim=1)], dim=1) > 0
+    gaps = size * (GAP * dice[:, :4].square() + (dice[:, 4:] >= TRIMMED_SHARE)).view(-1, 2, 2)
+    first, last = torch.where(taken, steps, size).amin(dim=2), torch.where(taken, steps, -1).amax(dim=2)
+    rows, columns = ((steps >= (first - gaps[:, 0])[..., None]) & (steps <= (last + gaps[:, 1])[..., None])).unbind(1)
+    return torch.where(rows[:, None, :, None] & columns[:, None, None], images, outside)
+
+
+def _mottle(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
+    """Lay the light and dark of the next image, on its side, over the animal, as shade and as sheen. Otherwise a
+    network learns that whatever looks like a photo is background."""
+    pattern = images.roll(-1, 0)[:, 1:2].mT.float()
+    pattern = (pattern - pattern.mean((2, 3), keepdim=True)) / (pattern.std((2, 3), keepdim=True) + 8)
+    pattern = pattern * (masks[:, None] / 255 * (dice[:, 0] < MOTTLED_SHARE)[:, None, None, None])
+    shade, sheen = SHADE * dice[:, 1, None, None, None], SHEEN * dice[:, 2, None, None, None]
+    return (images * (shade * pattern).exp()).addcmul_(sheen, pattern.clamp(min=0)).clamp_(0, 255).to(torch.uint8)
 
 
 def _cover(images: Tensor, dice: Tensor) -> Tensor:
@@ -53,7 +81,7 @@ def _cover(images: Tensor, dice: Tensor) -> Tensor:
 def _recolour(images: Tensor, dice: Tensor) -> Tensor:
     """From values up to 255 to values up to about 1, by one affine map of each image's colours."""
     either = (2 * dice - 1)[..., None, None]
-    luma, cross, identity = _colour_axes(images.device)
+    luma, cross, identity, _ = _colour_axes(images.device)
     coloured = dice[:, 4, None, None] >= GREY_SHARE
     saturation, hue = (SATURATION * either[:, 2]).exp() * coloured, HUE * either[:, 3]
     matrix = luma + saturation * (hue.cos() * identity + hue.sin() * cross) @ (identity - luma)
@@ -64,10 +92,11 @@ def _recolour(images: Tensor, dice: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=2)
-def _colour_axes(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """(3, 3) matrices: to grey, the cross product with the grey axis, and the identity."""
+def _colour_axes(device: torch.device) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """(3, 3) matrices: to grey, the cross product with the grey axis, and the identity. Then `OUTSIDE`."""
     cross = torch.tensor([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]], device=device) / math.sqrt(3)
-    return torch.tensor(LUMA, dtype=torch.float32, device=device).expand(3, 3), cross, torch.eye(3, device=device)
+    luma = torch.tensor(LUMA, dtype=torch.float32, device=device).expand(3, 3)
+    return luma, cross, torch.eye(3, device=device), torch.tensor(OUTSIDE, device=device)[:, None, None] / 255
 
 
 def _blur(images: Tensor, dice: Tensor) -> Tensor:

@@ -74,7 +74,10 @@ def run_job(options: Options, began: float) -> None:
                 record.best = validator(stepper.network, 0).result
                 save_best(options.out, stepper.network, record)
                 report(f"Before fine-tuning: {score_line(record.best.scores, ', ')}")
-        signalled = _train(Loop(options.out, record, stepper, mixture, validator, began), machine, options.stream)
+        loop = Loop(options.out, record, stepper, mixture, validator, began)
+        if loop.recalled:
+            report(f"First working out the features of the last {loop.recalled * preset.batch_size:,} samples again.")
+        signalled = _train(loop, machine, options.stream)
         ranks.wait()  # torchrun ends all processes as soon as one has failed, and a signal counts as that
         report(_outcome(options, record, signalled))
     if signalled:
@@ -106,11 +109,11 @@ def _train(loop: Loop, machine: Machine, rendering: bool) -> int:
 def _preset_name(options: Options, start: Stored | None, device: torch.device) -> str:
     """A run keeps its preset on another machine, and hands it on to those that fine-tune it."""
     inherited = start.notes.get("settings", {}).get("preset") if start else None
-    return options.preset or (inherited if inherited in PRESETS else "large" if device.type == "cuda" else "compact")
+    return options.preset or (inherited if inherited in PRESETS else "large" if device.type == "cuda" else "dino")
 
 
 def _settings(options: Options, name: str, preset: Preset) -> dict[str, Any]:
-    design, files = preset.design, ("init", "backbone_weights", "perceptual_weights")
+    design, files = preset.design, ("init", "backbone_weights", "transformer_weights", "perceptual_weights")
     return {
         "preset": name,
         "backbone": design.backbone,
@@ -147,7 +150,7 @@ def _stepper(
         network = start.fill(Network(data.model, design))
     else:
         assert data.rendered is not None
-        network = Network(data.model, design, weights_of(options.backbone_weights))
+        network = Network(data.model, design, *map(weights_of, (options.backbone_weights, options.transformer_weights)))
         # One position, many times over, so that a stream paints a single subject for this.
         requests = (Request(0, number, range(1), 64) for number in range(CALIBRATION_SAMPLES))
         batches = [load_batch(Mixture(options.seed, data.rendered), one, torch.device("cpu")) for one in requests]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import torch
@@ -39,12 +39,16 @@ class Loop:
         self._saving = self._validating = 0.0
         """Minutes that each last took."""
         self._recent: list[Request] = []
+        self.recalled = min(stepper.echoes.steps, self.tally.steps) if stepper.echoes else 0
+        """Earlier steps whose samples are read again before the first new step. That time is not the run's."""
 
     def requests(self) -> Iterator[Request]:
         """This process's part of each batch to come. A loader may ask ahead of the steps."""
         own, first = self.record.preset.batch_size, replace(self.tally)
         positions = range(self.ranks.rank * own, (self.ranks.rank + 1) * own)
-        for step, before in zip(count(first.steps), count(first.samples, own * self.ranks.count)):
+        each = own * self.ranks.count
+        for step in count(first.steps - self.recalled):
+            before = max(first.samples + (step - first.steps) * each, 0)
             progress = self.budget.progress(replace(self.tally, samples=before))
             yield Request(step, before, positions, self.record.preset.size_at(progress))
 
@@ -52,8 +56,14 @@ class Loop:
         self, batches: Iterable[tuple[Request, Batch]], reporter: Reporter | None, signal: Callable[[], int]
     ) -> int:
         """Step until the schedule ends, the minutes run out or there is a `signal`, whose number is returned."""
+        started, batches = time.monotonic(), iter(batches)
+        for _, batch in islice(batches, self.recalled):
+            self.stepper.recall(batch)
+            if signalled := int(self.ranks.greatest(signal())[0]):
+                return signalled
+        self._origin += time.monotonic() - started
         try:
-            progress, signalled = self._steps(iter(batches), reporter, signal)
+            progress, signalled = self._steps(batches, reporter, signal)
             self.stepper.review()
         except NonFinite as error:
             raise GrevyError(self._diagnosis(error)) from error

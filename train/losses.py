@@ -33,6 +33,7 @@ WEIGHTS = {
     "depths": 20.0,
     "spreads": 0.5,
     "parts": 4.0,
+    "in_sight": 4.0,
 }
 ROOT_SHARE = 0.2
 """The root's part of the pose loss. The other joints share the rest evenly."""
@@ -128,19 +129,21 @@ class Objective(nn.Module):
         surprise = torch.stack([across, along], dim=-1).detach() / found.spreads + found.spreads.log()
         cells = cell_places(found.heat.shape[-1], places.device)
         columns, rows = (-2 * ((places[..., None] - cells) * (len(cells) / 2)).square()).softmax(dim=-1).unbind(2)
+        mask = _shrunk(batch["mask"][:, None] / 255, found.parts.shape[-1])[:, 0]
+        wrongly_seen = functional.binary_cross_entropy_with_logits(found.in_sight.float(), mask, reduction="none")
         return {
             "heatmaps": _mean(-((found.heat * rows[..., None]).sum(dim=2) * columns).sum(dim=-1), labelled),
             "markers": _mean(across, labelled),
             "depths": (along * known).mean(dim=1),
             "spreads": _mean(surprise[..., 0] + surprise[..., 1] * known, labelled),
-            "parts": self._of_parts(found.parts.float(), vertices, truth, batch),
+            "parts": self._of_parts(found.parts.float(), vertices, truth, mask, batch),
+            "in_sight": wrongly_seen.mean(dim=(1, 2)) * batch["has_mask"],
         }
 
-    def _of_parts(self, logits: Tensor, vertices: Tensor, truth: Variables, batch: Batch) -> Tensor:
+    def _of_parts(self, logits: Tensor, vertices: Tensor, truth: Variables, mask: Tensor, batch: Batch) -> Tensor:
         body, size = self.body, logits.shape[-1]
         face = rasterise_batch(vertices, body.faces, truth.intrinsics(size), size, cull=body.model.closed).face
-        mask = _shrunk(batch["mask"][:, None] / 255, size)[:, 0]
-        parts = torch.where((face >= 0) & (mask > 0), body.face_parts[face] + 1, 0).long()
+        parts = torch.where(face >= 0, body.face_parts[face] + 1, 0).long()
         chances = logits.log_softmax(dim=1)
         by_part = -chances.gather(1, parts[:, None])[:, 0]
         outside = chances[:, 0]
@@ -160,7 +163,7 @@ def distance_to(mask: Tensor) -> Tensor:
 
 def _landmarks(batch: Batch) -> tuple[Tensor, Tensor]:
     """The landmarks' (N, L, 2) places, and (N, L) whether each is labelled."""
-    return (batch["landmarks"][..., :2] + 0.5) * (2 / batch["image"].shape[-1]) - 1, batch["landmarks"][..., 2]
+    return (batch["landmarks"][..., :2] + 0.5) * (2 / batch["mask"].shape[-1]) - 1, batch["landmarks"][..., 2]
 
 
 def _shrunk(maps: Tensor, size: int) -> Tensor:

@@ -31,7 +31,7 @@ class Options(CocoOptions):
     out: Annotated[Path, arg(metavar="RUN")] = Path("outputs/run")
     """The run's folder."""
     preset: Annotated[str | None, arg(metavar="{" + ",".join(PRESETS) + "}")] = None
-    """The network and how to train it; smalst is the paper's. Without it, compact on a CPU and large on a GPU."""
+    """The network and how to train it; smalst is the paper's. Without it, dino on a CPU and large on a GPU."""
     epochs: Annotated[float | None, arg(metavar="N")] = None
     """Passes over the data. The learning rate then follows the steps alone, and the run is repeatable."""
     max_minutes: Annotated[float | None, arg(metavar="M")] = None
@@ -42,12 +42,14 @@ class Options(CocoOptions):
     """A timm model in place of the preset's, such as resnet18.a1_in1k."""
     backbone_weights: Annotated[str | None, arg(metavar="FILE|random")] = None
     """A .safetensors file of the backbone's weights. Without it, timm downloads them once."""
+    transformer_weights: Annotated[str | None, arg(metavar="FILE|random")] = None
+    """The same for the frozen vision transformer of dino and large."""
     perceptual_weights: Annotated[str | None, arg(metavar="FILE|random")] = None
     """The same for the perceptual loss, which uses resnet18.a1_in1k."""
     size: Annotated[int | None, arg(metavar="PIXELS")] = None
     """The crops' side in place of the preset's: a multiple of 32."""
     batch_size: Annotated[int | None, arg(metavar="N")] = None
-    """Samples a step on each device, in place of the preset's."""
+    """New samples a step on each device, in place of the preset's."""
     learning_rate: Annotated[float | None, arg(metavar="RATE")] = None
     """The peak rate. Without it, the preset's, or a tenth of that with --init."""
     init: Annotated[Path | None, arg(metavar="CHECKPOINT")] = None
@@ -110,8 +112,9 @@ def checked(options: Options) -> Options:
     for field in dataclasses.fields(CocoOptions):
         if getattr(options, field.name) and not (options.coco or options.val):
             raise GrevyError(f"{flag(field.name)} is for --coco and --val. Give one of them, or leave it out.")
-    if options.init and options.backbone_weights:
-        raise GrevyError("--init brings the backbone's weights with it. Leave out --backbone-weights.")
+    for name in ("backbone_weights", "transformer_weights") if options.init else ():
+        if getattr(options, name):
+            raise GrevyError(f"--init brings all the network's weights with it. Leave out {flag(name)}.")
     paths = {name: user_path(value) for name, value in vars(options).items() if isinstance(value, Path)}
     return replace(options, datasets=datasets, **paths)  # type: ignore[arg-type]
 
@@ -127,9 +130,13 @@ def chosen_preset(options: Options, name: str, initial: Design | None = None) ->
         flow_channels=base.flow_channels * options.texture,
         lean=base.lean and options.backbone_weights != "random",  # frozen layers must have learned something
     )
+    if options.transformer_weights and not design.transformer:
+        raise GrevyError(f"The preset {name} has no transformer. Leave out --transformer-weights.")
     if initial:
         fixed = {"backbone": "--backbone", "flow_channels": "--no-texture"}
-        for field, option in (fixed | ({"size": "--size"} if base.encoder == "flat" else {})).items():
+        for field, option in (
+            fixed | ({"size": "--size"} if base.encoder == "flat" or base.transformer else {})
+        ).items():
             if getattr(design, field) != getattr(base, field):
                 raise GrevyError(f"{option} would change the network that --init {options.init} holds. Leave it out.")
     return replace(
@@ -138,9 +145,10 @@ def chosen_preset(options: Options, name: str, initial: Design | None = None) ->
         batch_size=options.batch_size or preset.batch_size,
         learning_rate=options.learning_rate or preset.learning_rate * (FINE_TUNING_RATE if initial else 1),
         growth=() if initial or design.encoder == "flat" else preset.growth,
+        echoes=preset.echoes if design.transformer else 0,
     )
 
 
 def weights_of(option: str | None) -> str | Path | None:
-    """The value of --backbone-weights or --perceptual-weights, as the networks take it."""
+    """The value of --backbone-weights and its like, as the networks take it."""
     return "pretrained" if option is None else None if option == "random" else user_path(option)

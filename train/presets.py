@@ -12,7 +12,7 @@ class Preset:
 
     design: Design
     batch_size: int
-    """Samples a step, on each device."""
+    """New samples a step, on each device."""
     learning_rate: float
     epochs: int
     """The budget, unless the user gives one."""
@@ -33,11 +33,18 @@ class Preset:
     growth: tuple[tuple[float, float], ...] = ()
     """Pairs of a share of the run, and the share of the design's size at which crops are made until then."""
 
+    orthogonal: bool = False
+    """Whether the encoder's own matrices take Muon's steps, and not Adam's."""
+    echoes: int = 0
+    """For each new sample, how many recent ones a step learns from again. Their frozen features are kept."""
+
     def size_at(self, progress: float) -> int:
         """The crops' side, when `progress` of the run is done."""
         share = next((share for until, share in self.growth if progress < until), 1)
         return max(round(self.design.size * share / 32), 2) * 32
 
+
+DINO = "vit_small_patch14_reg4_dinov2.lvd142m"
 
 _SMALST = Preset(
     Design("flat", "resnet50.a1_in1k", 256, margin=0.1, width=2048, features=1024, flow_channels=256),
@@ -60,8 +67,23 @@ _COMPACT = Preset(
     augment=True,
     growth=((0.45, 2 / 3), (0.7, 5 / 6)),
 )
+_DINO = Preset(
+    Design("points", "convnext_atto.d2_in1k", 224, margin=0.06, width=96, features=512, transformer=DINO),
+    batch_size=3,
+    learning_rate=3e-3,
+    epochs=20,
+    minutes=20,
+    weight_decay=0.08,
+    clip=20,
+    roll=0.08,
+    mirror=True,
+    augment=True,
+    orthogonal=True,
+    echoes=6,
+)
 
 PRESETS = {
+    "dino": _DINO,
     "smalst": _SMALST,
     "smalst-small": replace(
         _SMALST,
@@ -72,10 +94,11 @@ PRESETS = {
     ),
     "compact": _COMPACT,
     "large": replace(
-        _COMPACT,
-        design=Design("points", "resnet50.a1_in1k", 256, margin=0.06, width=192, features=1024),
+        _DINO,
+        design=replace(_DINO.design, size=288, width=192, features=1024),
         batch_size=64,
+        epochs=60,
         minutes=None,
-        growth=(),
+        echoes=0,
     ),
 }

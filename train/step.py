@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from grevy.networks.network import Network
 from grevy.networks.perceptual import Perceptual
 from train.augmentation import augment
+from train.echoes import Echoes
 from train.losses import Batch, Objective, Terms
 from train.machine import Machine
 from train.optimiser import make_optimiser, set_rate
@@ -18,6 +19,7 @@ from train.ranks import Ranks
 
 GRADIENT = "gradient"
 """Stands beside the loss terms in a step's figures: the gradient's norm, before clipping."""
+FEATURES = ("tokens", "detail")
 REVIEW_STEPS = 20
 """A GPU's figures are fetched only this often, since that waits for it."""
 
@@ -37,9 +39,23 @@ class _Graded(nn.Module):
         self.network, self.objective, self.augments, self.dtype = network, objective, augments, dtype
 
     def forward(self, batch: Batch) -> Terms:
-        images = augment(batch["image"], batch["dice"]) if self.augments else batch["image"] / 255
-        with torch.autocast(images.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            return self.objective(self.network(images), batch)
+        with self._autocast(batch):
+            seen = [batch[name] for name in FEATURES] if FEATURES[0] in batch else self._seen(batch)
+            return self.objective(self.network.read(seen), batch)
+
+    def with_features(self, batch: Batch) -> Batch:
+        """`batch`, with the frozen backbone's maps in place of its images. It shares no memory with a loader's."""
+        with self._autocast(batch):
+            features = dict(zip(FEATURES, self._seen(batch), strict=True))
+        return {name: values.clone() for name, values in batch.items() if name != "image"} | features
+
+    def _seen(self, batch: Batch) -> list[Tensor]:
+        with torch.autocast(batch["image"].device.type, enabled=False):
+            images = augment(batch["image"], batch["mask"], batch["dice"]) if self.augments else batch["image"] / 255
+        return self.network.encoder.backbone(images)
+
+    def _autocast(self, batch: Batch) -> torch.autocast:
+        return torch.autocast(batch["mask"].device.type, self.dtype, enabled=self.dtype != torch.float32)
 
 
 class Stepper:
@@ -59,6 +75,7 @@ class Stepper:
             self._forward = DistributedDataParallel(self._graded, gradient_as_bucket_view=True)
         self.optimiser = make_optimiser(network, preset)
         self.scaler = torch.amp.GradScaler(machine.device.type, enabled=machine.dtype == torch.float16)
+        self.echoes = Echoes(preset.echoes, preset.batch_size) if preset.echoes else None
         self._halted = torch.zeros((), device=machine.device)
         self._names: list[str] = []
         self._figures: list[Tensor] = []
@@ -67,7 +84,7 @@ class Stepper:
         """Learn from `batch`, at the rate for `progress`. From the first gradient on that is not finite, the weights
         stay as they are; `review` then tells."""
         set_rate(self.optimiser, self.preset, progress)
-        terms = self._forward(batch)
+        terms = self._forward(self.echoes.added_to(self._graded.with_features(batch)) if self.echoes else batch)
         values = torch.stack(list(terms.values()))
         self.scaler.scale(values.sum()).backward()
         self.scaler.unscale_(self.optimiser)
@@ -84,6 +101,11 @@ class Stepper:
         self.optimiser.zero_grad()
         self._names = [*terms, GRADIENT]
         self._figures.append(torch.cat([values.detach(), norm[None]]))
+
+    def recall(self, batch: Batch) -> None:
+        """After a resume, take an earlier step's `batch` among the echoes again."""
+        assert self.echoes is not None
+        self.echoes.keep(self._graded.with_features(batch))
 
     @property
     def review_due(self) -> bool:
@@ -120,6 +142,6 @@ class Stepper:
 def compile_dense_parts(network: Network, perceptual: Perceptual | None) -> None:
     """Compile in place, so that the weights keep their names. The renderer's shapes depend on the data, so the losses
     stay as they are."""
-    for part in (network.encoder, network.flow, perceptual):
+    for part in (network.encoder.backbone, network.encoder, network.flow, perceptual):
         if part is not None:
             part.compile(dynamic=False)

@@ -59,31 +59,37 @@ class _NearlyGELU(nn.Module):
 
 def load_backbone(name: str, weights: str | Path | None, stages: tuple[int, ...]) -> Backbone:
     """The `stages` of the timm model `name`, with random `weights` (None), timm's ("pretrained"), or a file's."""
-    # timm would also take "hf-hub:" and "local-dir:" names, and a checkpoint must not be able to make us fetch those.
-    if ":" in name or not timm.is_model(name):
-        raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
-    overlay = None if weights in (None, PRETRAINED) else {"state_dict": _read(user_path(str(weights)))}
     try:
-        network: Any = timm.create_model(name, features_only=True, out_indices=stages)
+        network = timm_network(name, weights, features_only=True, out_indices=stages)
     except (RuntimeError, AssertionError, IndexError) as error:
         raise GrevyError(
             f"timm cannot give the feature maps of {name}: {error} Choose a ResNet or ConvNeXt."
         ) from error
-    config = network.pretrained_cfg
-    if weights is not None:
-        try:
-            network = timm.create_model(name, True, None, overlay, features_only=True, out_indices=stages)
-        except Exception as error:  # the hub's client and timm's loaders raise many kinds
-            cause = " ".join(str(error).split())[:200]
-            if overlay:
-                raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
-            if not (repository := config.get("hf_hub_id")):
-                raise GrevyError(f"timm has no weights for {name}. Give a local file of them.") from error
-            raise GrevyError(
-                f"Cannot download the weights of {name} ({cause}). Fetch model.safetensors of {repository} from the "
-                f"Hugging Face hub on another machine, and give it as a local weights file."
-            ) from error
-    return Backbone(network, config["mean"], config["std"])
+    return Backbone(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+
+def timm_network(name: str, weights: str | Path | None, **settings: Any) -> Any:
+    """The timm model `name`, built with those `settings`. `weights` are as for `load_backbone`."""
+    # timm would also take "hf-hub:" and "local-dir:" names, and a checkpoint must not be able to make us fetch those.
+    if ":" in name or not timm.is_model(name):
+        raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
+    if weights is None:
+        return timm.create_model(name, **settings)
+    overlay = None if weights == PRETRAINED else {"state_dict": _read(user_path(str(weights)))}
+    try:
+        return timm.create_model(name, True, None, overlay, **settings)
+    except Exception as error:  # the hub's client and timm's loaders raise many kinds
+        config = timm.create_model(name, **settings).pretrained_cfg  # raises if the weights were not the trouble
+        cause = " ".join(str(error).split())[:200]
+        if overlay:
+            raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
+        if not (repository := config.get("hf_hub_id")):
+            raise GrevyError(f"timm has no weights for {name}. Give a local file of them.") from error
+        raise GrevyError(
+            f"Cannot download the weights of {name} ({cause}). Fetch {repository} from the Hugging Face hub on another "
+            f"machine, and copy the hub's cache (~/.cache/huggingface) here. Where there is an option for a local "
+            f"weights file, its model.safetensors will do."
+        ) from error
 
 
 @torch.no_grad()

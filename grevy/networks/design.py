@@ -34,3 +34,7 @@ class Design:
     shape_features: _Count = 40
     lean: bool = False
     """Whether the backbone is trimmed for training on a CPU; see `Backbone.make_lean`."""
+    transformer: str | None = None
+    """A timm vision transformer's name. With one, it and the backbone's early layers are frozen; see `Frozen`."""
+    blocks: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(min_length=1, max_length=64)] = (5, 9)
+    """The transformer's blocks whose tokens are read, counting from 0."""

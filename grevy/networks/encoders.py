@@ -23,6 +23,6 @@ class FlatEncoder(nn.Module):
         )
         self.dense = dense(design.width * side**2, design.features, design.features)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, None]:
-        """(N, features), and no spatial outputs."""
-        return self.dense(self.halve(self.backbone(images)[0]).flatten(1)), None
+    def forward(self, seen: list[Tensor]) -> tuple[Tensor, None]:
+        """(N, features) from the backbone's map, and no spatial outputs."""
+        return self.dense(self.halve(seen[0]).flatten(1)), None

@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 SLOPE = 0.2
 """Of every leaky ReLU, below zero."""
@@ -22,3 +23,27 @@ def quiet_linear(before: int, after: int) -> nn.Linear:
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
+
+
+class Attention(nn.Module):
+    """One transformer block. It starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.ask = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.answer = quiet_linear(width, width)
+        self.think = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), quiet_linear(2 * width, width)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """(N, T, width), changed."""
+        query, key, value = self.ask(tokens).unflatten(2, (3, -1, 32)).permute(2, 0, 3, 1, 4)
+        heard = functional.scaled_dot_product_attention(query, key, value)
+        tokens = tokens + self.answer(heard.transpose(1, 2).flatten(2))
+        return tokens + self.think(tokens)
+
+
+def convolution(before: int, after: int, side: int) -> nn.Sequential:
+    """One that keeps the map's size, and batch normalisation."""
+    return nn.Sequential(nn.Conv2d(before, after, side, padding=side // 2, bias=False), nn.BatchNorm2d(after))

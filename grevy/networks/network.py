@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from grevy.fitting.points import fit_points
 from grevy.model.animal import AnimalModel
 from grevy.model.body import Body, Variables
+from grevy.networks.backbone import Backbone
 from grevy.networks.design import Design
 from grevy.networks.encoders import FlatEncoder
 from grevy.networks.flow import FlowDecoders
@@ -37,17 +38,26 @@ class Output(NamedTuple):
 
 
 class Network(nn.Module):
-    """The backbone starts with random `weights` (None), with timm's ("pretrained"), or with a file's."""
+    """The backbone starts with random `weights` (None), with timm's ("pretrained"), or with a file's, and
+    likewise the transformer."""
 
     pose_covariance: Tensor
 
-    def __init__(self, model: AnimalModel, design: Design, weights: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        model: AnimalModel,
+        design: Design,
+        weights: str | Path | None = None,
+        transformer_weights: str | Path | None = None,
+    ) -> None:
         super().__init__()
         self.design, self.body = design, Body(model)
         self.encoder = (
-            FlatEncoder(design, weights) if design.encoder == "flat" else PointEncoder(model, design, weights)
+            FlatEncoder(design, weights)
+            if design.encoder == "flat"
+            else PointEncoder(model, design, weights, transformer_weights)
         )
-        if design.lean:
+        if design.lean and isinstance(self.encoder.backbone, Backbone):
             self.encoder.backbone.make_lean()
         self.heads = Heads(model, design)
         self.flow = None
@@ -71,7 +81,11 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> Output:
         """One pass over (N, 3, S, S) RGB in [0, 1]."""
-        features, located = self.encoder(images)
+        return self.read(self.encoder.backbone(images))
+
+    def read(self, seen: list[Tensor]) -> Output:
+        """All that follows the backbone, from its maps."""
+        features, located = self.encoder(seen)
         return self.decode(features)._replace(located=located)
 
     def decode(self, features: Tensor) -> Output:
@@ -93,7 +107,8 @@ class Network(nn.Module):
         try:
             if isinstance(self.encoder, FlatEncoder):
                 return self(images)
-            located = self.encoder.locate_twice(images)
+            once = self.design.transformer is not None
+            located = self.encoder.locate(self.encoder.backbone(images)) if once else self.encoder.locate_twice(images)
             output = self.decode(self.encoder.summarise(located))
             with torch.autocast(images.device.type, enabled=False):
                 return output._replace(variables=self._fit(output.variables, located), located=located)
