@@ -43,8 +43,10 @@ def call_up(cast: list[M], count: int, make: Callable[[], M]) -> list[M]:
     """The first `count` of `cast`, which grows if it must. The others are hidden: making one again would be slow."""
     cast.extend(make() for _ in range(count - len(cast)))
     for place, member in enumerate(cast):
-        if member.object.hide_render != (place >= count):
-            member.object.hide_render = place >= count
+        # With hide_render, Blender would free its coat while Cycles still knew that by its address.
+        if member.object.visible_camera != (place < count):
+            for ray in ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow"):
+                setattr(member.object, f"visible_{ray}", place < count)
     return cast[:count]
 
 

@@ -23,6 +23,7 @@ class _Actor(Matte):
         super().__init__(plain.object, shader := plain.shader)
         nodes, links = shader.id_data.nodes, shader.id_data.links
         self._texture, self._worn = nodes.new("ShaderNodeTexImage"), np.empty(0)
+        self._shed: list[Any] = []
         self._texture.extension = "EXTEND"
         combine, limit = nodes.new("ShaderNodeCombineXYZ"), nodes.new("ShaderNodeVectorMath")
         self._tint_rows = [nodes.new("ShaderNodeVectorMath") for _ in range(3)]
@@ -36,11 +37,17 @@ class _Actor(Matte):
 
     def dress(self, rgba: np.ndarray, tint: np.ndarray) -> None:
         if rgba is not self._worn:
-            old, self._texture.image, self._worn = self._texture.image, new_image("coat", rgba), rgba
-            if old is not None:
-                bpy.data.images.remove(old)
+            self._shed.append(self._texture.image)
+            self._texture.image, self._worn = new_image("coat", rgba), rgba
         for node, row in zip(self._tint_rows, tint, strict=True):
             node.inputs[1].default_value = row
+
+    def tidy(self) -> None:
+        """Free its earlier coats, but only after a render. Cycles knows an image by its address, and until then would
+        take another animal's new coat for the old one whose memory it was given."""
+        while self._shed:
+            if (old := self._shed.pop()) is not None:
+                bpy.data.images.remove(old)
 
 
 class Stage:
@@ -61,7 +68,10 @@ class Stage:
             actor.dress(texture, animal.tint)
         if self._daylight:
             self._daylight.set(scene.light)
-        return self._tracer.render(scene.camera, window)
+        traced = self._tracer.render(scene.camera, window)
+        for actor in cast:
+            actor.tidy()
+        return traced
 
 
 class Studio(Stage):
