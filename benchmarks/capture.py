@@ -146,6 +146,7 @@ def main(options: Options, folder: Path) -> None:
         species=options.species,
         seed=options.seed,
         unlit=not options.lit,
+        preset="paper",
         renderer="raster",
         backgrounds="builtin",
         quiet=True,

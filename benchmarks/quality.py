@@ -66,7 +66,7 @@ def main():
     arguments.add_argument("--paths", type=int, default=512)
     arguments.add_argument("--sheet", type=Path, help="write the reference, hybrid and raster images side by side")
     given = arguments.parse_args()
-    options = Options(seed=given.seed, backgrounds=given.backgrounds)
+    options = Options(preset="paper", seed=given.seed, backgrounds=given.backgrounds)
     pool = Parallel(cpu_count(), initializer=start_worker, initargs=(os.getpid(),))
     images, errors, overlaps = zip(
         *pool(delayed(compare)(options, number, given.paths) for number in range(given.scenes)), strict=True

@@ -1,4 +1,4 @@
-"""Generation speed and memory, beside a tuned plain Cycles loop on the same scenes.
+"""Generation speed and memory of both presets, beside a tuned plain Cycles loop on the paper preset's scenes.
 
 The baseline builds its scene once, sets vertices with foreach_set, keeps persistent data, traces only the rectangle
 round the animal and its shadow, with one bounce, 16 paths a pixel, no light tree, no world importance map and no
@@ -60,7 +60,7 @@ def baseline(options, each):
 def whole_command(options, renderer, out):
     """Seconds in all, seconds to the first preview, and each worker's resident MB once it has settled."""
     command = [Path(sys.executable).with_name("generate-dataset"), "--quiet", "--out", out, "--renderer", renderer]
-    for name in ("subjects", "per_subject", "seed", "backgrounds"):
+    for name in ("preset", "subjects", "per_subject", "seed", "backgrounds"):
         command += [f"--{name.replace('_', '-')}", str(getattr(options, name))]
     started, preview, memory = time.perf_counter(), None, defaultdict(list)
     process = psutil.Popen(command)
@@ -78,6 +78,22 @@ def whole_command(options, renderer, out):
                     memory[child.pid].append(child.memory_info().rss / 1e6)
 
 
+def report(options, renderer, out, reference):
+    """Run one command, print its figures, and return its seconds."""
+    seconds, preview, memory = whole_command(options, renderer, out)
+    count = options.subjects * options.per_subject
+    rate, size = count / seconds, sum(path.stat().st_size for path in out.rglob("*")) / count / 1e3
+    print(f"{renderer}, {options.preset}: {seconds:.1f} s, {rate:.1f} samples/s, {rate / reference:.1f}× the baseline")
+    print(f"  first preview after {preview:.1f} s; {size:.0f} kB a sample", flush=True)
+    for mb in memory:
+        tenth = max(len(mb) // 10, 1)
+        print(
+            f"  a worker's peak MB: {max(mb[:tenth]):.0f} just after its {SETTLED}th sample, "
+            f"{max(mb[-tenth:]):.0f} at the end, {max(mb):.0f} overall"
+        )
+    return seconds
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--subjects", type=int, default=10)
@@ -85,29 +101,22 @@ def main():
     arguments.add_argument("--baseline-scenes", type=int, default=4, help="of each subject")
     arguments.add_argument("--keep", type=Path, help="leave the datasets in this folder")
     given = arguments.parse_args()
-    options = Options(
-        subjects=given.subjects, per_subject=given.per_subject, seed=given.seed, backgrounds=given.backgrounds
-    )
+    shared = {name: getattr(given, name) for name in ("subjects", "per_subject", "seed", "backgrounds")}
+    options = Options(preset="paper", **shared)
     count = options.subjects * options.per_subject
     print(f"{machine()}; {count} samples")
     with tempfile.TemporaryDirectory() as scratch:
-        warm_up = Options(subjects=2, per_subject=2, backgrounds=options.backgrounds)
+        warm_up = Options(subjects=2, per_subject=16, backgrounds=options.backgrounds)
         whole_command(warm_up, "hybrid", Path(scratch, "warm-up"))
         reference = baseline(options, given.baseline_scenes)
         print(f"baseline: {reference:.3f} images/s", flush=True)
         for renderer in ("hybrid", "raster"):
-            out = (given.keep or Path(scratch)) / renderer
-            seconds, preview, memory = whole_command(options, renderer, out)
-            size = sum(path.stat().st_size for path in out.rglob("*")) / count / 1e3
-            rate = count / seconds
-            print(f"{renderer}: {seconds:.1f} s, {rate:.1f} samples/s, {rate / reference:.1f}× the baseline")
-            print(f"  first preview after {preview:.1f} s; {size:.0f} kB a sample", flush=True)
-            for mb in memory:
-                tenth = max(len(mb) // 10, 1)
-                print(
-                    f"  a worker's peak MB: {max(mb[:tenth]):.0f} just after its {SETTLED}th sample, "
-                    f"{max(mb[-tenth:]):.0f} at the end, {max(mb):.0f} overall"
-                )
+            folder = given.keep or Path(scratch)
+            paper, wild = (
+                report(Options(preset=preset, **shared), renderer, folder / f"{renderer}-{preset}", reference)
+                for preset in ("paper", "wild")
+            )
+            print(f"{renderer}: wild takes {wild / paper:.2f}× the time of paper", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,22 @@ def test_a_blend_file_holds_the_sample_rigged_textured_and_lit(run, small, tmp_p
         assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
 
 
+def posed_bodies(path):
+    import bpy
+
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    bodies = [o.evaluated_get(bpy.context.evaluated_depsgraph_get()) for o in bpy.context.scene.objects if o.modifiers]
+    return [np.array([body.matrix_world @ vertex.co for vertex in body.data.vertices]) for body in bodies]
+
+
+def test_a_blend_file_holds_the_whole_herd(run, wild, tmp_path):
+    i = max(range(len(wild)), key=lambda i: wild[i]["animal_count"])
+    assert run("grevy", "blend", wild.root, i, "--out", "herd.blend").returncode == 0
+    frame = wild.frame(i)
+    found = np.concatenate(in_blender(posed_bodies, tmp_path / "herd.blend"))
+    assert frame.count > 2 and np.abs(found - frame.world).max() < 5e-4
+
+
 def build_stage(path, height, marker):
     """A glowing green fence round the origin, inside a tall screen that is wholly cut out, under a white sky."""
     import bpy
@@ -71,6 +87,7 @@ def build_stage(path, height, marker):
 
 
 OPTIONS = {"subjects": 1, "size": 160, "texture_size": 256, "cycles_samples": 4, "image_format": "png", "workers": 1}
+OPTIONS |= {"preset": "paper"}
 
 
 def test_labels_allow_for_what_a_stage_hides(tmp_path):
@@ -92,6 +109,18 @@ def test_labels_allow_for_what_a_stage_hides(tmp_path):
         assert np.isnan(sample["light_sun"]).all() and sample["background_id"] == -1
     assert grevy.verify(dataset.root).problems == []
     assert not (tmp_path / "script ran").exists()
+
+
+def test_a_herd_on_a_stage_is_labelled_as_it_shows(tmp_path):
+    in_blender(build_stage, tmp_path / "yard.blend", 0.4, tmp_path / "script ran")
+    options = OPTIONS | {"per_subject": 3, "herd_share": 1, "stage": tmp_path / "yard.blend"}
+    dataset = generator.generate(out=tmp_path / "set", **options)
+    assert sum(sample["animal_count"] for sample in dataset) > 4
+    for i, sample in enumerate(dataset):
+        fence = to_linear(sample["image"]) @ [-1, 1, 0] > 0.5
+        for a in range(sample["animal_count"]):
+            assert fence[dataset.sample(i, a)["silhouette"]].mean() < 0.1
+    assert grevy.verify(dataset.root).problems == []
 
 
 def test_a_stage_that_hides_everything_is_refused(tmp_path):

@@ -112,22 +112,42 @@ def test_coco_has_every_animal_in_sight(herd, export, seen_only):
     assert not points[points[:, 2] == 0].any()
 
 
-@pytest.mark.parametrize("which", ["dataset", "herd"])
+def test_a_wild_export_labels_every_animal_and_keeps_val_subjects_out_of_train(wild, export):
+    coco, smalst = export(wild, "coco"), export(wild, "smalst")
+    files = {split: COCO(coco / "annotations" / f"{split}.json") for split in ("train", "val")}
+    assert {split_of(one["subject"]) for one in files["train"].anns.values()} == {"train"}
+    assert {split_of(one["subject"]) for one in files["val"].anns.values()} == {"train", "val"}
+    for i, sample in enumerate(wild):
+        split = split_of(sample["subject"])
+        annotations = files[split].imgToAnns[i + 1]
+        individuals = [one["individual_id"] for one in annotations if "individual_id" in one]
+        assert sorted(individuals) == sorted({one["subject"] for one in annotations})
+        for a, annotation in zip(range(sample["animal_count"]), annotations, strict=True):
+            animal, name = wild.sample(i, a), stem(sample) + f"_{a}" * (a > 0)
+            assert np.array_equal(files[split].annToMask(annotation), animal["silhouette"])
+            assert np.array_equal(np.array(annotation["keypoints"][2::3]) == 2, animal["keypoints"][:, 2])
+            for share in ("occlusion", "truncation"):
+                assert annotation[share] == pytest.approx(animal[share], abs=1e-4)
+            assert np.array_equal(picture(smalst / split / "bgsub" / f"{name}.png")[..., 0] > 0, animal["silhouette"])
+            assert np.array_equal(picture(smalst / split / "images" / f"{name}.png"), sample["image"])
+
+
+@pytest.mark.parametrize("which", ["dataset", "herd", "wild"])
 def test_yolo_labels_map_back_to_our_pixels(request, export, which):
     source = grevy.open_dataset(request.getfixturevalue(which).root, convention="ap10k")
     out = export(source, "yolo")
     for i, sample in enumerate(source):
-        split = split_of(sample["subject"])
+        split, size = split_of(sample["subject"]), len(sample["image"])
         (image,) = (out / "images" / split).glob(f"{stem(sample)}.*")
         assert np.array_equal(cv2.imread(str(image), cv2.IMREAD_COLOR_RGB), sample["image"])
         rows = np.loadtxt(out / "labels" / split / f"{stem(sample)}.txt", ndmin=2)
         animals = [a for n in range(sample["animal_count"]) if (a := source.sample(i, n))["silhouette"].any()]
         for row, animal in zip(rows, animals, strict=True):
-            centre, extent, points = row[1:3] * 640, row[3:5] * 640, row[5:].reshape(17, 3)
+            centre, extent, points = row[1:3] * size, row[3:5] * size, row[5:].reshape(17, 3)
             assert row[0] == 0 and points[:, :2].min() >= 0 and points[:, :2].max() <= 1
             assert np.allclose([*centre - extent / 2, *extent], animal["box"], atol=1e-3)
             labelled = points[:, 2] > 0
-            assert np.allclose(points[labelled, :2] * 640 - 0.5, animal["keypoints"][labelled, :2], atol=1e-3)
+            assert np.allclose(points[labelled, :2] * size - 0.5, animal["keypoints"][labelled, :2], atol=1e-3)
             assert np.array_equal(points[:, 2] == 2, animal["keypoints"][:, 2])
     assert "flip_idx: [1, 0, 2, 3, 4, 8, 9, 10, 5, 6, 7, 14, 15, 16, 11, 12, 13]" in (out / "data.yaml").read_text()
 
@@ -170,7 +190,7 @@ def test_smalst_agrees_with_its_own_camera(dataset, export):
 def test_smalst_pickles_name_only_what_python_2_has(herd, export):
     out = export(herd, "smalst")
     paths = list(out.rglob("*.pkl"))
-    assert len(paths) == 3  # the model, and none for the sample whose subject is out of sight
+    assert len(paths) == 7  # the model, and two for each of the three animals in sight
     for path in paths:
         steps = list(pickletools.genops(path.read_bytes()))
         assert max(step.proto for step, _, _ in steps) == 2

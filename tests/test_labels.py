@@ -80,7 +80,7 @@ def test_from_the_left_only_the_left_side_is_seen(model):
 
 def test_an_unlit_image_read_through_uv_flow_is_the_texture(tmp_path):
     options = {"subjects": 2, "per_subject": 2, "unlit": True, "image_format": "png", "brightness_noise": 0.15}
-    for sample in generator.generate(out=tmp_path / "unlit", backgrounds="builtin", quiet=True, **options):
+    for sample in generator.generate(out=tmp_path / "unlit", preset="paper", backgrounds="builtin", **options):
         # At an island's rim, a texel of the small texture also averages what lies beyond the island.
         inner = cv2.erode(sample["uv_visible"].view(np.uint8), np.ones((3, 3))) > 0
         image, texture = to_linear(sample["image"]), to_linear(sample["texture"])[inner]

@@ -80,14 +80,14 @@ def test_outliers_come_first_and_say_why():
     table = toy()
     walker = int(np.flatnonzero(table.columns["activity"] == b"walk")[5])
     table.columns["angles"][walker, 0] = 80  # ordinary for a grazing animal
-    table.columns["focal"][470] = 900
+    table.columns["focal"][470] = 90_000
     table.columns["betas"][333] = -4
     table.columns["faults"][444, 2] = True
     outliers = Outliers(table)
     assert set(np.flatnonzero(outliers.scores >= THRESHOLD)) == {walker, 333, 444, 470}
     assert select(table, Selection(order="outliers"))[:2].tolist() == [444, 470]
-    assert outliers.reasons(444) == ["The animal touches the image's edge"]
-    assert outliers.reasons(470)[0].startswith("Focal length 900 px, usually 10")
+    assert outliers.reasons(444) == ["The animal touches the image's edge, yet is not marked as truncated"]
+    assert outliers.reasons(470)[0].startswith("Focal length 90,000 px, usually 10")
     assert outliers.reasons(walker)[0].startswith("neck bent 80°") and outliers.reasons(walker)[0].endswith("for walk")
     assert outliers.reasons(333)[0].endswith("for subject 12")
     assert outliers.reasons(499) == [] and len(outliers.reasons(499, at_least_one=True)) == 1

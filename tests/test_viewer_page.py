@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy.ndimage import map_coordinates
-from viewing import MARKUP, add_companions, altering, copy_of, indexed, rename_kind, served
+from viewing import MARKUP, altering, copy_of, indexed, rename_kind, served
 
 import grevy
 
@@ -263,14 +263,17 @@ def test_a_shard_alone_at_a_narrow_width(small, tmp_path, visit):
     assert page.evaluate("Math.max(...['html', '.sample-page'].map(s => document.querySelector(s).scrollWidth))") == 380
 
 
-def test_a_second_animal_can_be_chosen(small, tmp_path, visit):
-    root, _ = copy_of(small.root, tmp_path / "set")
-    add_companions(root)
-    page = visit(root, "#/sample/0/0?layers=image,silhouette,mesh,keypoints")
+def test_herds_can_be_found_and_each_animal_inspected(wild, visit):
+    found = [(i, s) for i, s in enumerate(wild) if s["animal_count"] > 1 and s["occlusion"] >= 0.02]
+    page = visit(wild.root, "#/grid?animals=2..&occlusion=2..")
+    tiles(page, [(sample["subject"], sample["index"]) for _, sample in found])
+    page.locator("a.tile").last.click()
+    other = wild.sample(found[-1][0], 1)
     page.get_by_role("button", name="Animal 1").click()
     expect(page.get_by_role("button", name="Animal 1")).to_have_attribute("aria-pressed", "true")
-    seen = picture(page, "figure:last-child canvas")[..., 3] > 0
-    np.testing.assert_array_equal(seen, grevy.open_dataset(root).sample(0, 1)["uv_visible"])
+    expect(page.locator(".tag", has_text=f"subject {other['subject']}")).to_be_visible()
+    expect(page.locator(".legend")).to_contain_text("other animals")
+    np.testing.assert_array_equal(picture(page, "figure:last-child canvas")[..., 3] > 0, other["uv_visible"])
 
 
 def test_the_grid_reaches_the_end_of_a_million_samples(small, visit):

@@ -73,7 +73,7 @@ def test_several_animals(small, tmp_path):
     with served(root) as port:
         expected = np.stack([dataset.sample(1, animal)["silhouette"] for animal in (0, 1)])
         assert array(port, "0/1", "silhouette") == expected.tobytes()
-        assert [animal["subject"] for animal in data(port, "sample/0/1")["animals"]] == [0, 1]
+        assert [animal["subject"] for animal in data(port, "sample/0/1")["animals"]] == [0, 2]
         checks = data(port, "sample/0/1/residuals")
         assert len(checks) == 2 and all(check["error"] <= check["limit"] for own in checks for check in own)
 

@@ -66,7 +66,7 @@ def add_companions(root):
     for i in range(span.size):
         scene = dataset.scene(i)
         moved = scene.animals[0].translation + np.float32([0.3, 0, -2.5])
-        animals = (scene.animals[0], dataclasses.replace(scene.animals[0], subject=1, translation=moved))
+        animals = (scene.animals[0], dataclasses.replace(scene.animals[0], subject=2, translation=moved))
         frame = Frame(model, scene.camera, [a.posed(model, dataset.subject(a.subject)).vertices for a in animals])
         image = cv2.imencode(".png", dataset[i]["image"][..., ::-1])[1].tobytes()
         writer.add(i, dataclasses.replace(scene, animals=animals), image, [label_animal(frame, a) for a in (0, 1)])

@@ -31,6 +31,9 @@ MEASURES = {
     "size": Measure("Size", " px", 0, "The longer side of the silhouette's box."),
     "focal": Measure("Focal length", " px", 0, "K[0, 0]."),
     "keypoints": Measure("Visible keypoints", "", 0, "How many are marked as seen."),
+    "animals": Measure("Animals", "", 0, "How many the image shows, the subject among them."),
+    "occlusion": Measure("Occlusion", "%", 0, "How much of its silhouette other animals or scenery hide."),
+    "truncation": Measure("Truncation", "%", 0, "How much of its skin lies outside the image."),
     "distance": Measure("Distance", " m", 1, "From the camera to the mean of the 3D keypoints."),
     "bend": Measure("Mean joint angle", "°", 1, "How far the pose is from the rest pose, without the root."),
     "shape": Measure("Shape extremity", "", 2, "The root mean square of the betas."),
@@ -43,7 +46,7 @@ MEASURES = {
 FAULTS = (
     "a stored parameter is not a finite number",
     "the silhouette is empty",
-    "the animal touches the image's edge",
+    "the animal touches the image's edge, yet is not marked as truncated",
     "no keypoint is visible",
 )
 """The columns of a summary's `faults`."""
@@ -111,6 +114,9 @@ def _measured(stored: dict[str, np.ndarray], layout: Layout) -> dict[str, np.nda
         "size": box[:, 2:].max(axis=1),
         "focal": stored["K"][:, 0, 0],
         "keypoints": seen.sum(axis=1),
+        "animals": stored["animal_count"],
+        "occlusion": 100 * stored["occlusion"],
+        "truncation": 100 * stored["truncation"],
         "distance": np.linalg.norm(to_camera, axis=1),
         "bend": angles.mean(axis=1),
         "shape": np.sqrt((stored["betas"] ** 2).sum(axis=1) / max(len(layout.shape_names), 1)),

@@ -35,23 +35,27 @@ def coco_keypoints(keypoints: np.ndarray, width: int, height: int, seen_only: bo
 
 
 def _write(item: Item) -> Record:
-    animals = item.animals("subject", "box", "keypoints", "silhouette")
+    animals = item.animals("subject", "box", "occlusion", "truncation", "keypoints", "silhouette")
     width, height = item.size
     image = {"id": item.number + 1, "file_name": item.copy_image("images"), "width": width, "height": height}
-    annotations = []
+    annotations: list[dict[str, Any]] = []
     for animal in (animal for animal in animals if animal["box"][2] > 0):
         mask = rle.encode(cv2.transpose(animal["silhouette"].view(np.uint8)).T)  # it wants columns contiguous
         # MMPose and SLEAP have pixel centres at whole numbers, as we do, although COCO's boxes run along pixel edges.
         points = coco_keypoints(animal["keypoints"], width, height, item.seen_only)
+        # The first subjects have too few before them to fill a herd, so one coat can show twice. An individual cannot.
+        twin = any(other["subject"] == animal["subject"] for other in annotations)
         annotations.append(
             {
                 "image_id": image["id"],
                 "category_id": 1,
                 "subject": animal["subject"],
-                "individual_id": animal["subject"],
+                **({} if twin else {"individual_id": animal["subject"]}),
                 "iscrowd": 0,
                 "bbox": animal["box"].tolist(),
                 "area": int(rle.area(mask)),
+                "occlusion": round(animal["occlusion"], 4),
+                "truncation": round(animal["truncation"], 4),
                 "num_keypoints": int(np.count_nonzero(points[:, 2])),
                 "keypoints": [value for x, y, flag in points.round(3).tolist() for value in (x, y, int(flag))],
                 "segmentation": {"size": [height, width], "counts": mask["counts"].decode()},

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from grevy.dataset.reader import Sample
 from grevy.export.plan import Format, Item, Whole, png
 from grevy.files import publish
 from grevy.model.keypoints import keypoint_weights
@@ -33,10 +34,16 @@ def _pickled(values: dict[str, Any]) -> bytes:
 
 
 def _write(item: Item) -> None:
-    sample = item.dataset.sample(item.row, keys=[*_KEYS, "texture", "uv_flow", "uv_visible"])
+    """The loader takes one animal from each image file, so every animal gets a copy of it."""
+    stored, suffix = item.image_file()
+    image = stored if suffix == ".png" else png(item.dataset.sample(item.row, keys=["image"])["image"])
+    for a, animal in enumerate(item.animals(*_KEYS, "texture", "uv_flow", "uv_visible")):
+        if animal["silhouette"].any():  # the loader fails on an empty mask
+            _write_animal(item, f"{item.stem}_{a}" if a else item.stem, image, animal)
+
+
+def _write_animal(item: Item, stem: str, image: bytes | memoryview, sample: Sample) -> None:
     silhouette, visible = sample["silhouette"], sample["uv_visible"][..., None]
-    if not silhouette.any():  # the loader fails on an empty mask
-        return
     width, height = item.size
     shared = f"{sample['subject']:06}_{sample['texture_id']}.png"
     annotation = {
@@ -50,16 +57,15 @@ def _write(item: Item) -> None:
     }
     from_centre = np.where(visible, sample["uv_flow"] - np.array([width - 1, height - 1], np.float32) / 2, 0)
     flow = {"uv_flow": np.concatenate([from_centre, visible], axis=-1, dtype="f4"), "img_h": height, "img_w": width}
-    image, suffix = item.image_file()
     files = {
-        "images": image if suffix == ".png" else png(item.dataset.sample(item.row, keys=["image"])["image"]),
+        "images": image,
         "bgsub": png(np.dstack([silhouette * np.uint8(255)] * 3)),
         "texmap": png(sample["texture"]),
     }
     for folder, content in files.items():
-        item.save(content, item.split, folder, f"{item.stem}.png")
+        item.save(content, item.split, folder, f"{stem}.png")
     for folder, values in (("annotations", annotation), ("uvflow", flow)):
-        item.save(_pickled(values), item.split, folder, f"{item.stem}.pkl")
+        item.save(_pickled(values), item.split, folder, f"{stem}.pkl")
     if not (path := item.folder / item.split / "texture_maps" / shared).exists():
         path.parent.mkdir(exist_ok=True)
         publish(path, png(item.dataset.subject(sample["subject"]).textures[sample["texture_id"]]))

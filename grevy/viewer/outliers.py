@@ -1,6 +1,6 @@
 """Which samples are unlike the others, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -16,8 +16,10 @@ Z_95 = 1.645
 SMALLEST_GROUP = 30
 """A smaller group does not show what is usual, so its samples are compared with all."""
 
-_FLOORS = {"elevation": 2, "size": 8, "focal": 20, "keypoints": 2, "distance": 0.2, "sun": 0.1, "sky": 0.1}
+_FLOORS = {"elevation": 2, "size": 8, "keypoints": 2, "sun": 0.1, "sky": 0.1}
 """The least half-width of the usual range, so that a hair's breadth in a nearly constant measure is no outlier."""
+_RATIO_FLOORS = {"focal": 0.005, "distance": 0.01}
+"""Likewise, as fractions, for measures that span decades and are compared by their logarithms."""
 _ANGLE_FLOOR, _BETA_FLOOR = 12.0, 0.2
 _QUANTILE_ROWS, _CHUNK = 2000, 8192
 
@@ -26,6 +28,7 @@ class _Aspect:
     """(N, M) `values`, each compared with the middle 90% of its column among the samples of the same group.
 
     A small group is compared with all samples. If they are few as well, or not `alike`, it is ranked but not flagged.
+    `shown` takes values back to their measures' units.
     """
 
     def __init__(
@@ -36,7 +39,9 @@ class _Aspect:
         groups: Category | None = None,
         among: str = "",
         alike: bool = True,
+        shown: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> None:
+        self._shown = shown
         self._values, self._measures, self._floor = values, measures, np.asarray(floor, np.float32)
         names, self._codes = groups or Category([""], np.zeros(len(values), np.intp))
         members = np.split(np.argsort(self._codes, kind="stable"), np.cumsum(np.bincount(self._codes))[:-1])
@@ -60,9 +65,10 @@ class _Aspect:
         """A row's highest score, and what it is about."""
         scores = self.scores(slice(row, row + 1))[0]
         column, group = int(scores.argmax()), self._codes[row]
-        measure, (low, _, high) = self._measures[column], self._usual[group, :, column]
+        measure, (low, _, high) = self._measures[column], self._shown(self._usual[group, :, column])
         usual = f"usually {low:,.{measure.digits}f} to {measure.text(high)}{self._among[group]}"
-        return float(scores[column]), f"{measure.label} {measure.text(float(self._values[row, column]))}, {usual}"
+        value = measure.text(float(self._shown(self._values[row, column])))
+        return float(scores[column]), f"{measure.label} {value}, {usual}"
 
 
 def _usual(values: np.ndarray) -> np.ndarray:
@@ -84,6 +90,9 @@ class Outliers:
         joints = [Measure(f"{name} bent", "°", 0, "") for name in layout.joint_names[1:]]
         betas = [Measure(f"Shape {name}", "", 1, "") for name in layout.shape_names]
         self._aspects = [_Aspect(measures, [MEASURES[name] for name in _FLOORS], list(_FLOORS.values()))]
+        logarithms = np.log(np.column_stack([columns[name] for name in _RATIO_FLOORS]).clip(1e-6))
+        ratios = [MEASURES[name] for name in _RATIO_FLOORS]
+        self._aspects.append(_Aspect(logarithms, ratios, list(_RATIO_FLOORS.values()), shown=np.exp))
         if joints:
             angles = _Aspect(columns["angles"], joints, _ANGLE_FLOOR, groups["activity"], " for {}", alike=False)
             self._aspects.append(angles)

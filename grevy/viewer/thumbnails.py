@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 # BGR. The page uses the same colours.
 _OUTLINE, _LEFT, _RIGHT, _MIDDLE = (140, 230, 90), (255, 190, 60), (70, 150, 255), (110, 235, 255)
-_PREDICTED, _MISSED = (230, 95, 255), (60, 60, 255)
+_OTHERS, _PREDICTED, _MISSED = (255, 160, 185), (230, 95, 255), (60, 60, 255)
 _SHIFT = 4
 """Fractional bits in the coordinates that OpenCV draws at."""
 
 
 def thumbnail(shard: Shard, row: int, layout: Layout, labels: bool, results: "Results | None" = None) -> np.ndarray:
-    """(TILE, TILE, 3) BGR. With `labels`, outlines and skeletons are drawn in; hidden keypoints are hollow.
+    """(TILE, TILE, 3) BGR. With `labels`, outlines and the subject's skeleton are drawn; hidden keypoints are hollow.
 
     With `results`, they show where the predicted silhouette differs, and the keypoints that PCK@0.05 misses.
     """
@@ -37,8 +37,11 @@ def thumbnail(shard: Shard, row: int, layout: Layout, labels: bool, results: "Re
     image = cv2.resize(image, (TILE, TILE), interpolation=cv2.INTER_AREA)
     if labels and results:
         _draw_prediction(image, shard, row, results)
-    for own in shard.animal_rows(row) if labels and not results else ():
-        _draw_labels(image, shard.value("silhouette", own), shard.value("keypoints", own), layout)
+    elif labels:
+        first, *others = shard.animal_rows(row)
+        for own in others:
+            _draw_outline(image, shard.value("silhouette", own), _OTHERS)
+        _draw_labels(image, shard.value("silhouette", first), shard.value("keypoints", first), layout)
     return image
 
 
@@ -72,10 +75,14 @@ def _draw_prediction(image: np.ndarray, shard: Shard, row: int, results: "Result
             cv2.circle(image, start, 3 << _SHIFT, _MISSED, cv2.FILLED, cv2.LINE_AA, _SHIFT)
 
 
-def _draw_labels(image: np.ndarray, silhouette: np.ndarray, keypoints: np.ndarray, layout: Layout) -> None:
+def _draw_outline(image: np.ndarray, silhouette: np.ndarray, colour: tuple[int, int, int]) -> None:
     contours = cv2.findContours(silhouette.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     outlines = [_fixed(contour, silhouette.shape[1]) for contour in contours]
-    cv2.polylines(image, outlines, True, _OUTLINE, 1, cv2.LINE_AA, _SHIFT)
+    cv2.polylines(image, outlines, True, colour, 1, cv2.LINE_AA, _SHIFT)
+
+
+def _draw_labels(image: np.ndarray, silhouette: np.ndarray, keypoints: np.ndarray, layout: Layout) -> None:
+    _draw_outline(image, silhouette, _OUTLINE)
     colours = [{"left": _LEFT, "right": _RIGHT, "middle": _MIDDLE}[side] for side in sides(layout)]
     points, seen = _fixed(keypoints[:, :2], silhouette.shape[1]).tolist(), keypoints[:, 2] > 0
     for a, b in layout.skeleton:

@@ -6,7 +6,7 @@ import { histogram } from "../histogram.js";
 import { rangeOf } from "../route.js";
 import { dataset } from "../server.js";
 
-const MAIN = ["subject", "activity", "pose_source", "azimuth", "size", "focal", "keypoints"];
+const MAIN = "subject activity pose_source azimuth animals occlusion truncation size focal keypoints".split(" ");
 const SCORES = ["pck05", "iou", "vertex_mm"];
 const MOST_CHIPS = 30;
 

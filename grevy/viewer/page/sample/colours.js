@@ -2,6 +2,8 @@
 
 export const SIDES = { left: [60, 190, 255], right: [255, 150, 70], middle: [255, 235, 110] };
 export const OUTLINE = [90, 230, 140];
+/** The outline of the animals that are not being inspected. */
+export const OTHERS = [185, 160, 255];
 export const PREDICTED = [255, 95, 230];
 export const MISSED = [255, 60, 60];
 export const WRONG = [255, 40, 90];

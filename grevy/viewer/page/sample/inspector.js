@@ -81,6 +81,14 @@ function shapeTable({ betas }) {
   return table(["", "", "beta"], betas.map(row));
 }
 
+/** Tags for how much of an animal is out of sight, and for who it is unless it is the sample's subject. */
+function traits({ subject, activity, occlusion, truncation }, other) {
+  const share = (value, text) => value > 0 && `${number(100 * value, value < 0.01 ? 1 : 0)}% ${text}`;
+  const words = [other && `subject ${subject}`, other && activity];
+  words.push(share(occlusion, "hidden"), share(truncation, "outside the image"));
+  return words.map((word) => word && h("span.tag", {}, word));
+}
+
 function storedFields(record, animal) {
   const entries = Object.entries({ ...record, ...animal }).filter(([name]) => name in dataset.fields);
   const rows = entries.filter(([name]) => !TABLES.includes(name));
@@ -143,7 +151,9 @@ export function inspector(mark, between) {
     put(
       heading,
       h("h2.title", {}, `Subject ${subject} · sample ${record.index}`),
-      h("div.chips", {}, tags, record.animals.length > 1 && record.animals.map(pick)),
+      h("div.chips", {}, tags),
+      record.animals.length > 1 && h("div.chips", {}, record.animals.map(pick)),
+      h("div.chips", {}, traits(animal, which > 0)),
       record.reasons.map((reason) => h("p.warning", {}, reason)),
     );
     scores.hidden = !record.prediction;
@@ -152,7 +162,7 @@ export function inspector(mark, between) {
     put(
       parameters,
       record.prediction && section("Keypoint errors", () => errorTable(record, mark)),
-      section("Summary", () =>
+      section(record.animals.length > 1 ? "Summary of animal 0" : "Summary", () =>
         facts(measures.map(([name, value]) => [label(name), measure(name, value), dataset.measures[name].description])),
       ),
       section("Keypoints", () => keypointTable(animal, mark)),

@@ -3,14 +3,24 @@
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { dataset } from "../server.js";
-import { boneColour, cellColour, CELLS, css, depthColour, OUTLINE, partColour, SIDES, WRONG } from "./colours.js";
+import { boneColour, cellColour, CELLS, css, depthColour, OTHERS, OUTLINE, partColour } from "./colours.js";
+import { SIDES, WRONG } from "./colours.js";
 import { difference, outline, painted, texelsByCell, wireframe } from "./maps.js";
 import { stroke, swatch } from "./pen.js";
 import { PREDICTED_LAYERS } from "./prediction.js";
 
 const size = () => dataset.layout.image_size;
-const eachAnimal = (draw) => (pen, sample) =>
-  sample.record.animals.forEach((values, a) => draw(pen, sample, a, values));
+const chosenAnimal = (draw) => (pen, sample) => draw(pen, sample, pen.chosen, sample.record.animals[pen.chosen]);
+
+/** The chosen animal is drawn last, and the others with that `alpha`. */
+const eachAnimal =
+  (draw, alpha = 1) =>
+  (pen, sample) => {
+    pen.context.globalAlpha = alpha;
+    sample.record.animals.forEach((values, a) => a !== pen.chosen && draw(pen, sample, a, values));
+    pen.context.globalAlpha = 1;
+    chosenAnimal(draw)(pen, sample);
+  };
 
 function cover({ context }, picture, alpha = 1) {
   context.globalAlpha = alpha;
@@ -46,10 +56,11 @@ function drawSilhouette(pen, sample, animal) {
     wholeEdge: difference(seen, whole) && outline(whole, size()),
   }));
   // Over an image or a map it is only an outline, so that their colours stay true.
-  const fill = pen.bare && sample.derived(`mask ${animal}`, () => painted(size(), seen, [OUTLINE]));
+  const colour = animal === pen.chosen ? OUTLINE : OTHERS;
+  const fill = pen.bare && sample.derived(`mask ${animal} ${colour}`, () => painted(size(), seen, [colour]));
   if (fill) cover(pen, fill, 0.5);
-  if (made.wholeEdge) stroke(pen, made.wholeEdge, "#fff", 1);
-  stroke(pen, made.edge, css(OUTLINE), pen.px > 0.4 ? 1 : 2);
+  if (made.wholeEdge && animal === pen.chosen) stroke(pen, made.wholeEdge, "#fff", 1);
+  stroke(pen, made.edge, css(colour), pen.px > 0.4 ? 1 : 2);
 }
 
 /** The pixels at which the re-posed mesh and the stored silhouette disagree, as a picture; or false. */
@@ -143,21 +154,25 @@ export const LAYERS = {
     level: 2,
     needs: ["silhouette", "whole_silhouette"],
     draw: eachAnimal(drawSilhouette),
+    legend: ({ record: { animals } }) => [
+      animals.some((animal) => animal.occlusion > 0) && [swatch(OUTLINE, "seen"), swatch([255, 255, 255], "whole")],
+      animals.length > 1 && swatch(OTHERS, "other animals"),
+    ],
   },
   keypoints: {
     label: "Keypoints",
     key: "k",
     level: 5,
     needs: [],
-    draw: eachAnimal(drawKeypoints),
+    draw: eachAnimal(drawKeypoints, 0.35),
     legend: () => [
       swatch(SIDES.left, "left"),
       swatch(SIDES.right, "right"),
       swatch([255, 255, 255], "hidden", ".hollow"),
     ],
   },
-  names: { label: "Names", key: "n", level: 6, needs: [], draw: eachAnimal(drawNames) },
-  box: { label: "Box", key: "b", level: 4, needs: [], draw: eachAnimal(drawBox) },
+  names: { label: "Names", key: "n", level: 6, needs: [], draw: chosenAnimal(drawNames) },
+  box: { label: "Box", key: "b", level: 4, needs: [], draw: eachAnimal(drawBox, 0.4) },
   mesh: {
     label: "Mesh",
     key: "m",

@@ -36,8 +36,9 @@ export function samplePage() {
     state.layers.map((name) => LAYERS[name]).filter((layer) => which?.has(["record", ...layer.needs]));
 
   function paint(pen, which = sample) {
+    const chosen = which === sample ? animal : 0;
     const layers = drawable(which).sort((a, b) => a.level - b.level);
-    for (const layer of layers) layer.draw({ ...pen, bare: layers[0].level > 1 }, which);
+    for (const layer of layers) layer.draw({ ...pen, bare: layers[0].level > 1, chosen }, which);
   }
 
   function go(changes, key) {
@@ -95,6 +96,7 @@ export function samplePage() {
 
   function present(loaded) {
     sample = loaded;
+    animal = sample.record?.animals[Number(state.options.animal)] ? Number(state.options.animal) : 0;
     const messages = new Set(state.needs.map((name) => sample.errors[name]).filter(Boolean));
     put(trouble, ...[...messages].slice(0, 1).map((text) => h("p.warning", {}, text)));
     element.classList.toggle("missing", !sample.record);
@@ -103,7 +105,6 @@ export function samplePage() {
     put(legend, !state.solid && drawable().map((layer) => layer.legend?.(sample)));
     put(under);
     if (!sample.record) return;
-    animal = sample.record.animals[Number(state.options.animal)] ? Number(state.options.animal) : 0;
     if (state.solid) {
       const pink = showsPrediction(state.layers) && sample.aligned_vertices ? " · pink: the prediction, aligned" : "";
       put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun${pink}`);

@@ -53,6 +53,7 @@ function distributions(data) {
   return [
     scores.length > 0 && group("Predictions", measures(...scores)),
     group("View and camera", rose, measures("azimuth", "elevation", "focal", "size", "distance", "keypoints")),
+    group("What hides the subject", measures("animals", "occlusion", "truncation")),
     group("Light", measures("sun_elevation", "sun_side", "sun", "sky")),
     group(
       "Pose",
