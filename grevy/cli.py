@@ -21,6 +21,7 @@ COMMANDS = {
     "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
     "fit": ("grevy.fitting.commands", "Fit pose, shape and camera to keypoints and masks."),
     "capture": ("capture.commands", "Make subjects, with their shapes and coats, from labelled photos."),
+    "import-model": ("importing.commands", "Make a model for --model from a rig, or from SMAL's or AVES's files."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
 TRAIN_EXTRA = ("av", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers")
@@ -32,7 +33,7 @@ def main() -> None:
     if name == "--version":
         print(f"grevy {__version__}")
     elif name in ("-h", "--help"):
-        lines = (f"  {command:13}{summary}" for command, (_, summary) in COMMANDS.items())
+        lines = (f"  {command:14}{summary}" for command, (_, summary) in COMMANDS.items())
         print("usage: grevy COMMAND [--help] ...", "", *lines, sep="\n")
     elif name not in COMMANDS:
         sys.exit(f"error: There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
@@ -48,7 +49,8 @@ def generate_dataset() -> None:
 def _unshadow() -> None:
     """Most users have a train.py of their own, which `python -m grevy` or PYTHONPATH would put before our package."""
     home = Path(__file__).resolve().parent.parent
-    rivals = [package + form for package in ("train", "generator", "capture") for form in (".py", "/__init__.py")]
+    packages = ("train", "generator", "capture", "importing")
+    rivals = [package + form for package in packages for form in (".py", "/__init__.py")]
     sys.path[:] = [
         entry
         for entry in sys.path

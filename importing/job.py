@@ -1,0 +1,54 @@
+"""Importing: choose the reader, and write the model and its check sheet."""
+
+import io
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from grevy.console import say
+from grevy.errors import GrevyError
+from grevy.files import publish, user_path
+from grevy.model.animal import AnimalModel
+from grevy.model.checks import check_model
+from grevy.model.storage import load_model, save_model
+from importing.options import ImportModel
+
+RIG_SUFFIXES = (".blend", ".fbx", ".glb", ".gltf")
+
+Reader = Callable[[Path, ImportModel], AnimalModel]
+"""It says what it decides, line by line, with `grevy.console.say`."""
+
+
+def run(options: ImportModel) -> Path:
+    """Write the model, and give its path."""
+    file, out = user_path(options.file), user_path(options.out)
+    if not file.exists():
+        raise GrevyError(f"There is no file {file}. Check the path.")
+    reader = _reader(file)
+    _check_destination(out)
+    model = reader(file, options)
+    try:
+        check_model(model)
+    except ValueError as error:
+        raise GrevyError(f"{file} gives no sound model: {error}. Repair it where it was made.") from error
+    save_model(model, content := io.BytesIO())
+    out.parent.mkdir(parents=True, exist_ok=True)
+    publish(out, content.getbuffer(), replace=True)
+    say(f"Wrote {out}.")
+    return out
+
+
+def _reader(file: Path) -> Reader:
+    if file.suffix.lower() in RIG_SUFFIXES:
+        from importing.rigs.build import read_rig
+
+        return read_rig
+    raise GrevyError(f"{file} is not of a kind that can be imported. Give a rig: {', '.join(RIG_SUFFIXES)}.")
+
+
+def _check_destination(out: Path) -> None:
+    if os.path.lexists(out):
+        try:
+            load_model(out)
+        except GrevyError:
+            raise GrevyError(f"{out} is there already, and is not a model. Choose another name with --out.") from None
