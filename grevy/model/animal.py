@@ -8,7 +8,10 @@ import numpy as np
 
 from grevy.errors import GrevyError
 from grevy.geometry.mesh import is_closed
-from grevy.model.skinning import joint_transforms, skin
+from grevy.geometry.rotation import rotation_matrix
+from grevy.model.keypoints import Convention, find_convention
+from grevy.model.skinning import bulged, joint_transforms, skin
+from pose_priors.prior import PosePrior
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class AnimalModel:
     faces: np.ndarray
     """(F, 3), anticlockwise seen from outside."""
     mirror: np.ndarray
-    """(V,) each vertex's partner across y = 0."""
+    """(V,) each vertex's partner across y = 0: the nearest to its image, if the mesh is not quite symmetric."""
     uv: np.ndarray
     """(U, 2) in [0, 1], from the texture's top left corner, u to the right and v downwards."""
     uv_faces: np.ndarray
@@ -76,19 +79,26 @@ class AnimalModel:
     landmark_weights: np.ndarray
     """(L, V). Rows sum to one. A landmark inside a limb is the mean of a ring of vertices round it."""
     keypoints: str
-    """The keypoint convention that datasets store."""
+    """The keypoint convention that datasets store: one of `conventions`, or one of Grevy's tables."""
     part_names: tuple[str, ...]
     face_parts: np.ndarray
     """(F,) index into `part_names`."""
     contacts: np.ndarray
     """(C, n) vertices of each of the C soles that the animal stands on."""
     pose_prior: str
-    """The name of its pose prior."""
+    """The name of a built-in pose prior, or "own" for `own_prior`."""
     species: dict[str, Species]
     pck_scale: float
     """PCK's size is the box's longer side times this."""
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
     """Named (V,) fields for the coat recipes, such as where the hooves are."""
+    texture: np.ndarray | None = None
+    """(S, S, 3) uint8 sRGB albedo, which the coat recipe `own` varies."""
+    pose_dirs: np.ndarray | None = None
+    """(9 (J - 1), V, 3) pose blend shapes: metres per unit of each entry of R - I, for every joint but the root."""
+    conventions: dict[str, Convention] = field(default_factory=dict)
+    """Its own keypoint conventions, by name."""
+    own_prior: PosePrior | None = None
 
     def only(self, species: str | None) -> "AnimalModel":
         """With that one of its species alone. With None, it keeps them all."""
@@ -110,10 +120,22 @@ class AnimalModel:
     def posed(self, rest: Posed, pose: np.ndarray, translation: np.ndarray | None = None) -> Posed:
         """Bend `rest`, from `shaped`, by (J, 3) Rodrigues vectors, root first, and then add (3,) `translation`."""
         transforms = joint_transforms(rest.joints.astype(np.float64), self.parents, np.asarray(pose, np.float64))
+        vertices = self.bulged(rest.vertices, pose)
         if translation is not None:
             transforms[..., 3] += translation
         joints = np.einsum("jab,jb->ja", transforms[..., :3], rest.joints) + transforms[..., 3]
-        return Posed(skin(rest.vertices, self.weights, transforms.astype(np.float32)), joints.astype(np.float32))
+        return Posed(skin(vertices, self.weights, transforms.astype(np.float32)), joints.astype(np.float32))
+
+    def bulged(self, vertices: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        """The (V, 3) rest `vertices` as skinning takes them for this (J, 3) `pose`: with its blend shapes, if any."""
+        if self.pose_dirs is None:
+            return vertices
+        return bulged(vertices, self.pose_dirs, rotation_matrix(np.asarray(pose, np.float64)).astype(np.float32))
+
+    @property
+    def convention(self) -> Convention:
+        """That of `keypoints`."""
+        return find_convention(self.keypoints, self)
 
     @cached_property
     def closed(self) -> bool:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from grevy.model.animal import AnimalModel
-from grevy.model.skinning import chain_transforms, skin
+from grevy.model.skinning import bulged, chain_transforms, skin
 
 
 class Variables(NamedTuple):
@@ -51,12 +51,14 @@ class Body(nn.Module):
     shape_dirs: Tensor
     landmark_weights: Tensor
     face_parts: Tensor
+    pose_dirs: Tensor | None
 
     def __init__(self, model: AnimalModel) -> None:
         super().__init__()
         self.model = model
         for name in Body.__annotations__:
-            self.register_buffer(name, torch.tensor(getattr(model, name)), persistent=False)
+            array = getattr(model, name)
+            self.register_buffer(name, None if array is None else torch.tensor(array), persistent=False)
 
     def rest_joints(self, deformation: Tensor) -> Tensor:
         """(N, J, 3) joints of the animals at rest."""
@@ -67,7 +69,10 @@ class Body(nn.Module):
         joints = self.rest_joints(variables.deformation)
         transforms = chain_transforms(joints, self.model.parents, variables.turns)
         turned, shift = transforms[..., :3], transforms[..., 3:] + variables.translation[:, None, :, None]
-        vertices = skin(self.template + variables.deformation, self.weights, torch.cat([turned, shift], dim=-1))
+        rest = self.template + variables.deformation
+        if self.pose_dirs is not None:
+            rest = bulged(rest, self.pose_dirs, variables.turns)
+        vertices = skin(rest, self.weights, torch.cat([turned, shift], dim=-1))
         return vertices, (turned @ joints[..., None] + shift)[..., 0]
 
 

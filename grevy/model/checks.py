@@ -3,8 +3,13 @@
 import numpy as np
 
 from grevy.model.animal import AnimalModel
+from grevy.model.keypoints import conventions_of
+from grevy.model.prior_file import prior_fault
 
 ROW_SUM_TOLERANCE = 0.01
+LARGEST_TEXTURE = 2048
+OWN = "own"
+"""What a model calls the pose prior and the coat that it holds."""
 
 
 def check_model(model: AnimalModel) -> None:
@@ -23,6 +28,10 @@ def check_model(model: AnimalModel) -> None:
             raise ValueError(f"the rows of {name} do not sum to one")
     if not model.pck_scale > 0:
         raise ValueError("pck_scale must be above 0")
+    _check_keypoints(model)
+    _check_prior(model)
+    if not model.species:
+        raise ValueError("it has no species")
     count = len(model.shape_names)
     for name, species in model.species.items():
         shares = [kind.share for kind in species.kinds]
@@ -30,6 +39,31 @@ def check_model(model: AnimalModel) -> None:
             raise ValueError(f"the species {name!r} needs a kind with a share above 0, and none below")
         if any({len(kind.betas_mean), len(kind.betas_std)} != {count} for kind in species.kinds):
             raise ValueError(f"a kind of the species {name!r} does not have {count} betas, one for each shape")
+
+
+def _check_keypoints(model: AnimalModel) -> None:
+    for name, one in model.conventions.items():
+        count = len(one.names)
+        if not count or len(set(one.names)) != count or len(one.landmarks) != count:
+            raise ValueError(f"the keypoints {name!r} need distinct names, and a landmark for each")
+        if missing := set(one.landmarks) - set(model.landmark_names):
+            raise ValueError(f"the keypoints {name!r} need the landmark {min(missing)!r}, which it lacks")
+        if sorted(one.flip) != list(range(count)) or any(one.flip[k] != n for n, k in enumerate(one.flip)):
+            raise ValueError(f"the flip of the keypoints {name!r} does not pair them off")
+        if not all(0 <= end < count for line in one.skeleton for end in line):
+            raise ValueError(f"the skeleton of the keypoints {name!r} joins a point that they lack")
+    if model.keypoints not in conventions_of(model):
+        raise ValueError(f"its keypoints {model.keypoints!r} are neither its own nor a table that its landmarks serve")
+
+
+def _check_prior(model: AnimalModel) -> None:
+    prior = model.own_prior
+    if (prior is not None) != (model.pose_prior == OWN):
+        raise ValueError(f"pose_prior must be {OWN!r} if it holds a prior, and only then")
+    if prior is not None and prior.joint_names != model.joint_names:
+        raise ValueError("its pose prior is for other joints")
+    if prior is not None and (fault := prior_fault(prior, model)):
+        raise ValueError(f"in its pose prior, {fault}")
 
 
 def _check_arrays(model: AnimalModel) -> None:
@@ -61,6 +95,14 @@ def _check_arrays(model: AnimalModel) -> None:
         _check_range(name, array, count - 1)
     for name in ("uv", "uv_regions"):
         _check_range(name, getattr(model, name), 1)
+    if model.contacts.shape[1] == 0 < len(model.contacts) or not len(model.uv_regions):
+        raise ValueError("a sole has no vertex, or the atlas no region")
+    if model.pose_dirs is not None:
+        _check_array("pose_dirs", model.pose_dirs, (9 * (J - 1), V, 3), np.float32)
+    if model.texture is not None:
+        _check_array("texture", model.texture, (side := len(model.texture), side, 3), np.uint8)
+        if not 0 < side <= LARGEST_TEXTURE:
+            raise ValueError(f"texture must have from 1 to {LARGEST_TEXTURE} texels a side, not {side}")
 
 
 def _check_array(name: str, array: np.ndarray, shape: tuple[int | None, ...], dtype: type) -> None:

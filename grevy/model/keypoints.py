@@ -1,11 +1,16 @@
 """Keypoint conventions: tables from a dataset's names to a model's landmarks. Left is the animal's left."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grevy.errors import GrevyError
-from grevy.model.animal import AnimalModel
+from grevy.model.symmetry import pair_off
+
+if TYPE_CHECKING:
+    from grevy.model.animal import AnimalModel
 
 
 @dataclass(frozen=True)
@@ -95,18 +100,40 @@ CONVENTIONS: dict[str, Convention] = {
 }
 
 
-def find_convention(convention: str | Convention) -> Convention:
-    """The convention of that name, or itself."""
+def own_convention(
+    names: Sequence[str], places: np.ndarray, skeleton: Iterable[Sequence[int]], flip: Sequence[int] | None = None
+) -> Convention:
+    """The landmarks called `names` as keypoints. Without `flip`, their (K, 3) `places` at rest pair them off."""
+    partners = pair_off(np.asarray(places)) if flip is None else flip
+    return Convention(
+        tuple(names), tuple(names), tuple((int(a), int(b)) for a, b in skeleton), tuple(map(int, partners))
+    )
+
+
+def conventions_of(model: "AnimalModel") -> dict[str, Convention]:
+    """Those that `model` has the landmarks for, its own first."""
+    marks = set(model.landmark_names)
+    tables = {name: one for name, one in CONVENTIONS.items() if marks.issuperset(one.landmarks)}
+    return model.conventions | tables | model.conventions
+
+
+def find_convention(convention: str | Convention, model: "AnimalModel | None" = None) -> Convention:
+    """The convention of that name, among the `model`'s own and the tables, or itself."""
     if isinstance(convention, Convention):
         return convention
-    if convention not in CONVENTIONS:
-        raise GrevyError(f"There is no keypoint convention {convention!r}. Choose from: {', '.join(CONVENTIONS)}.")
-    return CONVENTIONS[convention]
+    known = CONVENTIONS if model is None else CONVENTIONS | model.conventions
+    if convention not in known:
+        choices = ", ".join(known if model is None else conventions_of(model))
+        raise GrevyError(f"There is no keypoint convention {convention!r}. Choose from: {choices}.")
+    return known[convention]
 
 
-def keypoint_weights(model: AnimalModel, convention: str | Convention) -> np.ndarray:
+def keypoint_weights(model: "AnimalModel", convention: str | Convention) -> np.ndarray:
     """(K, V) matrix that takes the model's vertices to the convention's points."""
-    landmarks = find_convention(convention).landmarks
+    landmarks = find_convention(convention, model).landmarks
     if missing := [name for name in landmarks if name not in model.landmark_names]:
-        raise GrevyError(f"The model {model.name} lacks landmarks that these keypoints need: {', '.join(missing)}.")
+        raise GrevyError(
+            f"The model {model.name} lacks landmarks that these keypoints need: {', '.join(missing)}. "
+            f"It has those of: {', '.join(conventions_of(model))}."
+        )
     return model.landmark_weights[[model.landmark_names.index(name) for name in landmarks]]

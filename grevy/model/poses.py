@@ -1,4 +1,4 @@
-"""A model's pose prior: the one that it names, or one from a file."""
+"""A model's pose prior: the one that it holds or names, or one from a file."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +38,8 @@ def _stored_prior(model: AnimalModel, file: str | Path, state: tuple[int, ...]) 
 
 @lru_cache(maxsize=8)
 def _own_prior(model: AnimalModel) -> PosePrior:
+    if model.own_prior is not None:
+        return model.own_prior
     if model.pose_prior not in PRIOR_NAMES:
         raise GrevyError(
             f"The model {model.name!r} names the pose prior {model.pose_prior!r}, which does not exist. "

@@ -4,6 +4,7 @@ import hashlib
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,39 +46,33 @@ class _Header(_Versioned):
 
 def encode_prior(prior: PosePrior, model: AnimalModel) -> bytes:
     """The content of a file that holds all of `prior`, which is for `model`'s skeleton."""
-    np.savez_compressed(file := io.BytesIO(), **_entries(prior, model))
+    np.savez_compressed(file := io.BytesIO(), **prior_entries(prior, model))
     return file.getvalue()
 
 
 def prior_fingerprint(prior: PosePrior, model: AnimalModel) -> str:
     """A SHA-256 of all that `prior` holds, whatever file it came from."""
     digest = hashlib.sha256()
-    for name, array in _entries(prior, model).items():
+    for name, array in prior_entries(prior, model).items():
         digest.update(f"{name}{array.shape}".encode() + array.tobytes())
     return digest.hexdigest()
 
 
 def load_prior(path: str | Path, model: AnimalModel) -> PosePrior:
     """Read a prior for `model`'s skeleton, and check it. Nothing in the file is run."""
-    header, arrays = _read(user_path(path))
+    header, prior = _read(user_path(path))
     if (header.joint_names, header.parents) != (model.joint_names, model.parents):
         raise GrevyError(
             f"{path} is a pose prior for the model {header.model!r}, whose skeleton is not that of {model.name!r}. "
             f"Learn one from fits of {model.name!r}."
         )
-    prior = PosePrior(
-        joint_names=header.joint_names,
-        labels=tuple(one.activity for one in header.components),
-        fitted=tuple(one.fitted for one in header.components),
-        footings=tuple(Footing(one.soles, one.parts, one.clearance) for one in header.components),
-        **arrays,
-    )
-    if fault := _fault(prior, model):
+    if fault := prior_fault(prior, model):
         raise GrevyError(f"{path} is not a sound pose prior for the model {model.name!r}: {fault}. {_REMAKE}")
     return prior
 
 
-def _entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
+def prior_entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
+    """The arrays that store `prior`, in a file of its own or in its model's."""
     described = zip(prior.labels, prior.fitted, prior.footings, strict=True)
     components = tuple(_Component(label, fitted, *footing) for label, fitted, footing in described)
     header = _Header(FORMAT, FORMAT_VERSION, model.name, prior.joint_names, model.parents, components)
@@ -85,7 +80,19 @@ def _entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
     return {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}
 
 
-def _read(path: Path) -> tuple[_Header, dict[str, Any]]:
+def prior_of_entries(entries: Mapping[str, np.ndarray]) -> PosePrior:
+    """The inverse of `prior_entries`. It checks types only: `prior_fault` does the rest."""
+    header = msgspec.json.decode(entries["header"].tobytes(), type=_Header)
+    return PosePrior(
+        joint_names=header.joint_names,
+        labels=tuple(one.activity for one in header.components),
+        fitted=tuple(one.fitted for one in header.components),
+        footings=tuple(Footing(one.soles, one.parts, one.clearance) for one in header.components),
+        **{name: entries[name].astype(np.float64, casting="safe") for name in _ARRAYS},
+    )
+
+
+def _read(path: Path) -> tuple[_Header, PosePrior]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
@@ -97,8 +104,7 @@ def _read(path: Path) -> tuple[_Header, dict[str, Any]]:
                 raise ValueError(f"its format is {stamp.format!r}")
             if stamp.format_version != FORMAT_VERSION:
                 raise GrevyError(f"{path} is a pose prior of format {stamp.format_version}, which needs a newer Grevy.")
-            arrays = {name: file[name].astype(np.float64, casting="safe") for name in _ARRAYS}
-            return msgspec.json.decode(text, type=_Header), arrays
+            return msgspec.json.decode(text, type=_Header), prior_of_entries(file)
     except OSError as error:
         raise GrevyError(f"Cannot read the pose prior {path}: {error.strerror or error}. {_REMAKE}") from error
     except (
@@ -108,7 +114,8 @@ def _read(path: Path) -> tuple[_Header, dict[str, Any]]:
         raise GrevyError(f"{path} is not a readable Grevy pose prior: {error}. {_REMAKE}") from error
 
 
-def _fault(prior: PosePrior, model: AnimalModel) -> str | None:
+def prior_fault(prior: PosePrior, model: AnimalModel) -> str | None:
+    """Why `prior` is unsound, or does not suit `model`."""
     count, pose = len(prior.labels), (len(model.joint_names), 3)
     size = pose[0] * pose[1]
     shapes = {

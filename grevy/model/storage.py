@@ -16,20 +16,26 @@ from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.model.animal import AnimalModel
 from grevy.model.checks import check_model
+from grevy.model.prior_file import prior_entries, prior_of_entries
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**29
 """Of a model's arrays, unpacked."""
 BUILT_IN = Path(__file__).parent / "assets"
-_ATTRIBUTE = "attributes/"
+_ATTRIBUTE, _PRIOR = "attributes/", "prior/"
+_BYTES = ("texture", _PRIOR + "header")
 _REMEDY = "Use a sound copy, or write it again with grevy.model.storage.save_model."
 
 
 def _entries(model: AnimalModel) -> dict[str, Any]:
     values = {f.name: getattr(model, f.name) for f in dataclasses.fields(model)}
     values |= {_ATTRIBUTE + name: array for name, array in values.pop("attributes").items()}
+    if (prior := values.pop("own_prior")) is not None:
+        values |= {_PRIOR + name: array for name, array in prior_entries(prior, model).items()}
+    values["conventions"] = model.conventions or None
+    values = {name: value for name, value in values.items() if value is not None}
     arrays = {
-        name: value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
+        name: value if name in _BYTES else value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
         for name, value in values.items()
         if isinstance(value, np.ndarray)
     }
@@ -38,7 +44,7 @@ def _entries(model: AnimalModel) -> dict[str, Any]:
 
 
 def save_model(model: AnimalModel, file: Path | IO[bytes]) -> None:
-    """Write `model`, with real arrays as float32 and whole ones as int32."""
+    """Write `model`, with real arrays as float32 and indices as int32."""
     np.savez_compressed(file, **_entries(model))
 
 
@@ -63,8 +69,12 @@ def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
             raise GrevyError(f"{path} is a model of format {version}, which needs a newer Grevy.")
         types = get_type_hints(AnimalModel)
         values: dict[str, Any] = {name: msgspec.convert(value, types[name]) for name, value in header.items()}
-        attributes = {n.removeprefix(_ATTRIBUTE): arrays.pop(n) for n in list(arrays) if n.startswith(_ATTRIBUTE)}
-        if unknown := [name for name in arrays if types.get(name) is not np.ndarray]:
+        attributes, prior = (
+            {name.removeprefix(start): arrays.pop(name) for name in list(arrays) if name.startswith(start)}
+            for start in (_ATTRIBUTE, _PRIOR)
+        )
+        values["own_prior"] = prior_of_entries(prior) if prior else None
+        if unknown := [name for name in arrays if types.get(name) not in (np.ndarray, np.ndarray | None)]:
             raise ValueError(f"a model has no array {unknown[0]!r}")
         check_model(model := AnimalModel(**values, **arrays, attributes=attributes))
     except (
