@@ -126,7 +126,8 @@ class Energy:
         """The keypoints' part and then the outlines'."""
         parts = [self._by_points(bones, betas, cameras)]
         if self.mesh is not None and any(target.outline for target in self.targets):
-            parts.append(self._by_outlines(bones, betas, cameras, self.mesh))
+            places = cameras.see(self._surface.posed(bones, betas)).places.numpy()
+            parts.append(outline_pulls(places, self.mesh, [target.outline for target in self.targets], self.level))
         energies, *others = zip(*parts, strict=True)
         return Pulled(torch.stack(energies).sum(dim=0), *(torch.cat(both, dim=-1) for both in others))
 
@@ -157,28 +158,29 @@ class Energy:
         numbers = (used + len(self.figure.model.template)).expand(len(betas), -1)
         return Pulled(energy, numbers, root[:, None] * torch.eye(2)[..., None], root * away)
 
-    def _by_outlines(self, bones: Bones, betas: Tensor, cameras: Cameras, mesh: Mesh) -> Pulled:
-        level, places = self.level, cameras.see(self._surface.posed(bones, betas)).places.numpy()
-        matches = {
-            n: match(own, mesh, outline, level.size, level.stride, level.outline_weight, level.outline_softness)
-            for n, own in enumerate(places)
-            if (outline := self.targets[n % len(self.targets)].outline) is not None
-        }
-        most = max(1, *(len(one.vertices) for one in matches.values()))
-        energy, vertices = np.zeros(len(places), np.float32), np.zeros((len(places), most), np.int64)
-        pulls = np.zeros((5, len(places), most), np.float32)
-        for n, one in matches.items():
-            count = len(one.vertices)
-            energy[n], vertices[n, :count], pulls[:, n, :count] = one
-        # The Cholesky factor of each 2 × 2 curvature, which is singular along a straight edge.
-        x, y, xx, xy, yy = pulls
-        least = 1e-3 * (xx + yy) + 1e-12
-        a = np.sqrt(xx + least)
-        b, first = xy / a, x / a
-        c = np.sqrt(yy + least - b * b)
-        directions = np.stack([a, np.zeros_like(a), b, c], axis=1).reshape(-1, 2, 2, most)
-        errors = np.stack([first, (y - b * first) / c], axis=1)
-        return Pulled(*map(torch.from_numpy, (energy, vertices, directions, errors)))
+
+def outline_pulls(places: np.ndarray, mesh: Mesh, outlines: Sequence[Outline | None], level: Level) -> Pulled:
+    """Of meshes at the (N, 2, U) `places`, each of which has its own of the `outlines`, or all the only one."""
+    matches = {
+        n: match(own, mesh, outline, level.size, level.stride, level.outline_weight, level.outline_softness)
+        for n, own in enumerate(places)
+        if (outline := outlines[n % len(outlines)]) is not None
+    }
+    most = max(1, *(len(one.vertices) for one in matches.values()))
+    energy, vertices = np.zeros(len(places), np.float32), np.zeros((len(places), most), np.int64)
+    pulls = np.zeros((5, len(places), most), np.float32)
+    for n, one in matches.items():
+        count = len(one.vertices)
+        energy[n], vertices[n, :count], pulls[:, n, :count] = one
+    # The Cholesky factor of each 2 × 2 curvature, which is singular along a straight edge.
+    x, y, xx, xy, yy = pulls
+    least = 1e-3 * (xx + yy) + 1e-12
+    a = np.sqrt(xx + least)
+    b, first = xy / a, x / a
+    c = np.sqrt(yy + least - b * b)
+    directions = np.stack([a, np.zeros_like(a), b, c], axis=1).reshape(-1, 2, 2, most)
+    errors = np.stack([first, (y - b * first) / c], axis=1)
+    return Pulled(*map(torch.from_numpy, (energy, vertices, directions, errors)))
 
 
 def _turning(postures: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -73,7 +73,7 @@ class Fitter:
     ) -> None:
         self.model, self._body, self.fine = model, Body(model), FINE.noisier(noise)
         self.priors = Priors(model, species, prior or pose_prior(model))
-        self.figure, self._mesh = Figure(self._body, np.zeros_like(model.template)), cache(partial(simplified, model))
+        self.figure, self._mesh = Figure(self._body, np.zeros_like(model.template)), partial(simplified, model)
 
     def check(self, evidence: Evidence) -> None:
         """Raise a GrevyError, whose message can follow the animal's name, if `evidence` cannot be fitted."""

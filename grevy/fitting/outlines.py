@@ -1,5 +1,6 @@
 """A mask's outline, and meshes at several levels of detail to lay against it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -35,7 +36,7 @@ class Outline(NamedTuple):
     photo: np.ndarray
     """(4,) the places of the photo's left, top, right and bottom. A side that does not cut the mask is infinite."""
     inside: np.ndarray
-    """(MAP_SIZE, MAP_SIZE) uint8: the mask."""
+    """uint8: the mask, on its square map."""
     memory: np.ndarray
     """(CELLS, CELLS, HEADINGS) the point that matches each place and normal, or -1 until that is first needed."""
 
@@ -45,8 +46,15 @@ def trace(evidence: Evidence) -> Outline:
     assert evidence.mask is not None
     centre, half = evidence.square
     soft = Crop.of(centre, 2 * REACH * half, MAP_SIZE).cut((evidence.mask != 0).astype(np.uint8) * 255, (0,))
-    inside = (soft > soft.max() // 2).view(np.uint8)
-    pixel = 2 * REACH / MAP_SIZE
+    photo = evidence.places(np.array([[0, 0], evidence.mask.shape[::-1]]) - 0.5)
+    return trace_map(soft, soft.max() // 2, photo, 1 / half)
+
+
+def trace_map(soft: np.ndarray, level: float, photo: np.ndarray, grain: float) -> Outline:
+    """Where the square map `soft`, which spans `REACH`, passes `level`. It was made from a photo with those (2, 2)
+    corners, whose pixels are `grain` wide; both are in places."""
+    inside = (soft > level).view(np.uint8)
+    pixel = 2 * REACH / len(soft)
     loops = [loop[:, 0] for loop in cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]]
     longest = max(map(len, loops), default=0)
     loops = [loop for loop in loops if len(loop) >= min(SPECK / pixel, longest)] or [np.zeros((1, 2), int)]
@@ -54,15 +62,14 @@ def trace(evidence: Evidence) -> Outline:
     spacing = max(SPACING, along[-1] / MOST_POINTS)
     columns, rows = np.concatenate(loops)[np.searchsorted(along, np.arange(0, along[-1] + 1e-9, spacing))].T
     # A small photo's steps must not show in the normals.
-    smooth = cv2.GaussianBlur(soft.astype(np.float32), (0, 0), max(2, 1 / (half * pixel)))
+    smooth = cv2.GaussianBlur(soft.astype(np.float32), (0, 0), max(2, grain / pixel))
     normals = -np.stack([cv2.Sobel(smooth, -1, *order)[rows, columns] for order in ((1, 0), (0, 1))])
     normals /= np.hypot(*normals) + 1e-9
     places = (np.stack([columns, rows]) + 0.5 + 0.45 * normals) * pixel - REACH  # from pixel centres to their edges
-    photo = evidence.places(np.array([[0, 0], evidence.mask.shape[::-1]]) - 0.5)
     # Drawn and model-labelled masks often stop a pixel or two short of the photo's edge.
-    margin = 2 / half + pixel
+    margin = 2 * grain + pixel
     cut = ((photo[0] + margin > places.T) | (photo[1] - margin < places.T)).any(axis=1)
-    photo += [[margin], [-margin]]
+    photo = photo + np.array([[margin], [-margin]])
     memory = np.full((CELLS, CELLS, HEADINGS), -1, np.int16)
     return Outline(np.vstack([places, normals]).astype(np.float32), cut, spacing, photo.ravel(), inside, memory)
 
@@ -83,6 +90,7 @@ class Mesh(NamedTuple):
     closed: bool
 
 
+@lru_cache(maxsize=16)
 def simplified(model: AnimalModel, cell: float, patch: float) -> Mesh:
     """With a vertex for each `cell` and a patch for each `patch`, in body lengths. Zero keeps every vertex apart."""
     kept, merged = clusters(model, cell)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from grevy.fitting.points import fit_points
+from grevy.fitting.energy import Level
+from grevy.fitting.points import Rounds, fit_points, outline_of
 from grevy.model.animal import AnimalModel
 from grevy.model.body import Body, Variables
 from grevy.networks.backbone import Backbone
@@ -22,6 +23,12 @@ LOOSENESS = 3.0
 """The fit multiplies `pose_covariance` by this, since the pose head has already read the same markers."""
 LEAST_TURN = 0.01
 """Radians by which the fit may always turn a joint."""
+OUTLINE_LEVEL = 0.4
+"""The chance of being the animal at which the outline lies. On real photos a network is less sure than on renders."""
+_ROUGH = Level(0, 0, outline_weight=10_000, outline_softness=0.05, cell=0.025, patch=0.08, size=128, stride=2)
+_FINE = Level(0, 0, outline_weight=30_000, outline_softness=0.04, cell=0, patch=0.04, size=256, stride=1)
+QUICK: Rounds = ((_ROUGH, 3),)
+THOROUGH: Rounds = ((_ROUGH, 4), (_FINE, 6))
 
 
 class Output(NamedTuple):
@@ -100,24 +107,31 @@ class Network(nn.Module):
         return self.heads.shape_layer(shape)
 
     @torch.no_grad()
-    def predict(self, images: Tensor) -> Output:
-        """The best answer: where the encoder finds markers, the heads' mesh is then fitted to those."""
+    def predict(self, images: Tensor, thorough: bool = False) -> Output:
+        """The best answer: where the encoder finds markers and an outline, the heads' mesh is then fitted to those.
+
+        If `thorough`, that fit is closer, and even a transformer looks at the mirror image too.
+        """
         training = self.training
         self.eval()
         try:
             if isinstance(self.encoder, FlatEncoder):
                 return self(images)
-            once = self.design.transformer is not None
+            once = self.design.transformer is not None and not thorough
             located = self.encoder.locate(self.encoder.backbone(images)) if once else self.encoder.locate_twice(images)
             output = self.decode(self.encoder.summarise(located))
             with torch.autocast(images.device.type, enabled=False):
-                return output._replace(variables=self._fit(output.variables, located), located=located)
+                fitted = self._fit(output.variables, located, THOROUGH if thorough else QUICK)
+            return output._replace(variables=fitted, located=located)
         finally:
             self.train(training)
 
-    def _fit(self, start: Variables, located: Located) -> Variables:
+    def _fit(self, start: Variables, located: Located, rounds: Rounds) -> Variables:
         assert isinstance(self.encoder, PointEncoder)
         covariance = LOOSENESS * self.pose_covariance
         covariance = covariance + LEAST_TURN**2 * torch.eye(len(covariance), device=covariance.device)
         spreads = located.spreads[..., [0, 0, 1]]
-        return fit_points(self.body, start, self.encoder.marker_weights, located.points, spreads, covariance)
+        chances = 1 - located.parts.float().softmax(dim=1)[:, 0].cpu().numpy()
+        outlines = [outline_of(one, OUTLINE_LEVEL) for one in chances]
+        markers = self.encoder.marker_weights
+        return fit_points(self.body, start, markers, located.points, spreads, covariance, outlines, rounds)
