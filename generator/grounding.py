@@ -42,19 +42,15 @@ class Grounder:
     """(G, n) vertices that stand for each group while the pose is being corrected."""
     probe_weights: np.ndarray
     """(G × n, J) their skin weights."""
-    carried: np.ndarray
-    """(V, J) how far each vertex follows each joint, directly or through the joint's descendants."""
 
     @classmethod
     def of(cls, model: AnimalModel, prior: PosePrior) -> "Grounder":
         """Choose the probes so that, however a part is turned, one of them is near its bottom."""
         parts = [np.unique(model.faces[model.face_parts == part]) for part in range(len(model.part_names))]
-        groups = (*model.contacts, *parts)
+        top = model.template[:, 2].argmax(keepdims=True)  # stands for a part that has no faces
+        groups = (*model.contacts, *(part if len(part) else top for part in parts))
         probes = np.array([_spread_out(model.template, members) for members in groups])
-        carried = model.weights.copy()
-        for joint in range(len(model.parents) - 1, 0, -1):
-            carried[:, model.parents[joint]] += carried[:, joint]
-        return cls(model, prior, groups, probes, model.weights[probes.ravel()], carried)
+        return cls(model, prior, groups, probes, model.weights[probes.ravel()])
 
     def settle(self, rest: Posed, pose: np.ndarray, footing: Footing) -> Settled:
         """Bend `pose` along the prior's give until the `footing`'s supports are level and nothing else is lower."""
@@ -63,8 +59,8 @@ class Grounder:
         joints, probes = rest.joints.astype(np.float64), rest.vertices[self.probes.ravel()]
         starts = np.arange(0, self.probes.size, self.probes.shape[1])
         # The probes serve until they are level. Then the whole mesh decides, and takes over if it disagrees.
-        # They are too coarse for a lying body, and of no use in flight.
-        whole = not any(footing.soles)
+        # They are too coarse for a lying body, of no use in flight, and know nothing of pose blend shapes.
+        whole = not any(footing.soles) or self.model.pose_dirs is not None
         for steps_left in range(_MOST_STEPS, -1, -1):
             transforms = joint_transforms(joints, self.model.parents, pose).astype(np.float32)
             if not whole:
@@ -73,7 +69,7 @@ class Grounder:
                 lowest, points = self.probes.ravel()[rows], points[rows]
                 whole = not steps_left or points[supports, 2].max() - points[:, 2].min() < tolerance
             if whole:
-                vertices = skin(rest.vertices, self.model.weights, transforms)
+                vertices = skin(self.model.bulged(rest.vertices, pose), self.model.weights, transforms)
                 heights = vertices[:, 2]
                 bottom = float(heights.min())
                 gap = max((heights[self.groups[g]].min() - bottom for g in np.flatnonzero(supports)), default=0)
@@ -81,7 +77,7 @@ class Grounder:
                     break
                 lowest = np.array([group[heights[group].argmin()] for group in self.groups])
                 points = vertices[lowest]
-            slopes = self._slopes(joints, transforms, points, self.carried[lowest])
+            slopes = self._slopes(joints, transforms, points, self.model.carried[lowest])
             pose = self._corrected(pose, slopes, points[:, 2], supports, tolerance)
         return Settled(pose, vertices, footing.clearance - bottom, bool(gap < 1.5 * tolerance))
 

@@ -9,8 +9,6 @@ import numpy as np
 from pose_priors.prior import Footing, PosePrior
 from pose_priors.skeleton import Skeleton, mirrored
 
-_OTHER_SIDE = {"left": "right", "right": "left"}
-
 
 class Clip(NamedTuple):
     """Variations of one posture, or of one short stretch of a stride."""
@@ -84,10 +82,13 @@ def learn_prior(activities: Mapping[str, Activity], joints: Joints, fitted: bool
 
 def mirror_footing(footing: Footing, skeleton: Skeleton) -> Footing:
     """The same on the other side."""
-    places = skeleton.soles.mean(axis=1)
-    across = np.linalg.norm(places[:, None] * [1, -1, 1] - places, axis=-1).argmin(axis=1)
-    parts = tuple("_".join(_OTHER_SIDE.get(word, word) for word in part.split("_")) for part in footing.parts)
-    return footing._replace(soles=tuple(footing.soles[k] for k in across), parts=parts)
+    soles, names, middles = skeleton.soles.mean(axis=1), list(skeleton.parts), np.array(list(skeleton.parts.values()))
+    parts = tuple(names[_across(skeleton.parts[part], middles)] for part in footing.parts)
+    return footing._replace(soles=tuple(footing.soles[_across(sole, soles)] for sole in soles), parts=parts)
+
+
+def _across(place: np.ndarray, places: np.ndarray) -> int:
+    return int(np.linalg.norm(place * [1, -1, 1] - places, axis=1).argmin())
 
 
 def on_both_sides(activities: Mapping[str, Activity], skeleton: Skeleton, partners: np.ndarray) -> dict[str, Activity]:

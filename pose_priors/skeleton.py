@@ -18,6 +18,8 @@ class Skeleton(NamedTuple):
     """(C, n, 3) points under each foot."""
     landmarks: Mapping[str, np.ndarray]
     """(3,) positions."""
+    parts: Mapping[str, np.ndarray]
+    """The (3,) middle of each body part."""
 
     def row(self, joint: str) -> int:
         """Which row of a pose belongs to `joint`."""

@@ -67,7 +67,7 @@ def learn_clips(model: AnimalModel, base: PosePrior, fits: Fits) -> Learned:
     sound = [one for one in found if any(varied(one, rng) is not None for _ in range(6))]
     arms = np.linalg.norm(model.template[:, None] - model.joints, axis=-1)
     # The square root keeps the few vertices of a swinging leg from counting for nothing against the trunk's.
-    levers = ((grounder.carried * arms) ** 2).mean(axis=0) ** 0.25
+    levers = ((model.carried * arms) ** 2).mean(axis=0) ** 0.25
     clips, count = defaultdict(list), base.keys.shape[1]
     for activity, footing, members in _clusters(model, sound, levers):
         turns = islice(cycle(rng.permutation(len(members))), _TRIES_PER_KEY * count)

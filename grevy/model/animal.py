@@ -11,7 +11,11 @@ from grevy.geometry.mesh import is_closed
 from grevy.geometry.rotation import rotation_matrix
 from grevy.model.keypoints import Convention, find_convention
 from grevy.model.skinning import bulged, joint_transforms, skin
+from grevy.model.symmetry import pair_by
 from pose_priors.prior import PosePrior
+
+OWN = "own"
+"""What a model calls the pose prior that it holds, and the coats that come from its texture."""
 
 
 @dataclass(frozen=True)
@@ -145,9 +149,18 @@ class AnimalModel:
     @cached_property
     def joint_mirror(self) -> np.ndarray:
         """(J,) each joint's partner across y = 0: the one that moves the mirror image of its skin."""
-        unlike = np.abs(self.weights.T[:, None] - self.weights[self.mirror].T).sum(axis=-1)
+        skins, images = np.ascontiguousarray(self.weights.T), np.ascontiguousarray(self.weights[self.mirror].T)
+        unlike = np.array([np.abs(one - images).sum(axis=-1) for one in skins])
         apart = np.linalg.norm(self.joints[:, None] - self.joints * [1, -1, 1], axis=-1)  # for joints without skin
-        return (unlike + apart).argmin(axis=1)
+        return pair_by(unlike + apart / self.length)
+
+    @cached_property
+    def carried(self) -> np.ndarray:
+        """(V, J) how far each vertex follows each joint, directly or through the joint's descendants."""
+        carried = self.weights.copy()
+        for joint in range(len(self.parents) - 1, 0, -1):
+            carried[:, self.parents[joint]] += carried[:, joint]
+        return carried
 
     @property
     def coco_classes(self) -> list[str]:

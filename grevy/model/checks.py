@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from grevy.model.animal import AnimalModel
+from grevy.model.animal import OWN, AnimalModel
 from grevy.model.keypoints import conventions_of
 from grevy.model.prior_file import prior_fault
 
 ROW_SUM_TOLERANCE = 0.01
 LARGEST_TEXTURE = 2048
-OWN = "own"
-"""What a model calls the pose prior and the coat that it holds."""
 
 
 def check_model(model: AnimalModel) -> None:

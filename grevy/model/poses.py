@@ -3,6 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.model.animal import AnimalModel
@@ -27,6 +29,10 @@ def skeleton_of(model: AnimalModel) -> Skeleton:
         joints=dict(zip(model.joint_names, model.joints, strict=True)),
         soles=model.template[model.contacts],
         landmarks=dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True)),
+        parts={
+            model.part_names[part]: model.template[model.faces[model.face_parts == part]].mean(axis=(0, 1))
+            for part in np.unique(model.face_parts)
+        },
     )
 
 
