@@ -12,6 +12,7 @@ from grevy.model.animal import AnimalModel
 from grevy.model.checks import check_model
 from grevy.model.storage import load_model, save_model
 from importing.options import ImportModel
+from importing.sheet import sheet_path, write_check_sheet
 
 RIG_SUFFIXES = (".blend", ".fbx", ".glb", ".gltf")
 
@@ -26,6 +27,7 @@ def run(options: ImportModel) -> Path:
         raise GrevyError(f"There is no file {file}. Check the path.")
     reader = _reader(file)
     _check_destination(out)
+    sheet = sheet_path(out)
     model = reader(file, options)
     try:
         check_model(model)
@@ -34,7 +36,8 @@ def run(options: ImportModel) -> Path:
     save_model(model, content := io.BytesIO())
     out.parent.mkdir(parents=True, exist_ok=True)
     publish(out, content.getbuffer(), replace=True)
-    say(f"Wrote {out}.")
+    write_check_sheet(model, sheet)
+    say(f"Wrote {out}. Look at {sheet} to see whether it is right.")
     return out
 
 
