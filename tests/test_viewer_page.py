@@ -204,7 +204,7 @@ def test_the_3d_view_shows_the_animal_and_orbits(small, visit):
 def test_statistics_verify_and_lead_to_the_grid(small, visit):
     keys = [(s["subject"], s["index"]) for s in grevy.open_dataset(small.root) if s["pose_source"] == "key"]
     page = visit(small.root, "#/statistics")
-    expect(page.locator("[data-measure] .histogram")).to_have_count(12)
+    expect(page.locator("[data-measure] .histogram")).to_have_count(15)
     expect(page.locator(".settings")).to_contain_text("raster")
     expect(page.locator(".verdict")).to_contain_text("the labels of all 18 samples agree")
     page.locator("a.row", has_text=re.compile("^key")).click()
