@@ -15,6 +15,8 @@ from importing.options import ImportModel
 from importing.sheet import sheet_path, write_check_sheet
 
 RIG_SUFFIXES = (".blend", ".fbx", ".glb", ".gltf")
+RIG_OPTIONS = ("forward", "up", "subdivide", "clips")
+SMAL_OPTIONS = ("family", "shape_data", "uv", "symmetry", "pose_prior", "keypoint_vertices")
 
 Reader = Callable[[Path, ImportModel], AnimalModel]
 """It says what it decides, line by line, with `grevy.console.say`."""
@@ -25,7 +27,7 @@ def run(options: ImportModel) -> Path:
     file, out = user_path(options.file), user_path(options.out)
     if not file.exists():
         raise GrevyError(f"There is no file {file}. Check the path.")
-    reader = _reader(file)
+    reader = _reader(file, options)
     _check_destination(out)
     sheet = sheet_path(out)
     model = reader(file, options)
@@ -41,12 +43,35 @@ def run(options: ImportModel) -> Path:
     return out
 
 
-def _reader(file: Path) -> Reader:
-    if file.suffix.lower() in RIG_SUFFIXES:
+def _reader(file: Path, options: ImportModel) -> Reader:
+    suffix = file.suffix.lower()
+    if file.is_dir() or suffix in (".pt", ".pth"):
+        from importing.releases.aves import read_aves
+
+        _refuse(options, RIG_OPTIONS + SMAL_OPTIONS, "AVES")
+        return read_aves
+    if suffix in (".pkl", ".pickle"):
+        from importing.releases.smal import read_smal
+
+        _refuse(options, RIG_OPTIONS, "SMAL")
+        return read_smal
+    if suffix in RIG_SUFFIXES:
         from importing.rigs.build import read_rig
 
+        _refuse(options, SMAL_OPTIONS, "a rig")
         return read_rig
-    raise GrevyError(f"{file} is not of a kind that can be imported. Give a rig: {', '.join(RIG_SUFFIXES)}.")
+    raise GrevyError(
+        f"{file} is not of a kind that can be imported. Give a rig ({', '.join(RIG_SUFFIXES)}), SMAL's .pkl, or the "
+        "folder of AVES."
+    )
+
+
+def _refuse(options: ImportModel, names: tuple[str, ...], kind: str) -> None:
+    for name in names:
+        if getattr(options, name) not in (None, ()):
+            raise GrevyError(
+                f"--{name.replace('_', '-')} does not apply to {kind}, such as {options.file}. Leave it out."
+            )
 
 
 def _check_destination(out: Path) -> None:

@@ -14,7 +14,7 @@ class ImportModel:
     """Make a model for --model from your own animal. A sheet to check it by is written beside it."""
 
     file: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FILE")]
-    """A rigged .gltf, .glb, .fbx or .blend."""
+    """A rigged .gltf, .glb, .fbx or .blend; a SMAL .pkl; or the AVES release, as its folder or its aves.pt."""
     out: Annotated[Path, tyro.conf.arg(metavar="MODEL")]
     """The file to write, such as fox.npz. It replaces an earlier model, and no other file."""
     name: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
@@ -35,3 +35,15 @@ class ImportModel:
     """A text file that names a rig's landmarks. By default they are its joints and the tips of its limbs."""
     clips: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME")] = ()
     """The animations to learn poses from. By default, all."""
+    family: Literal["cat", "dog", "horse", "cow", "hippo"] | None = None
+    """Make a model of this one of SMAL's families. By default each is a species, for --species."""
+    shape_data: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """SMAL's families, such as smal_CVPR2017_data.pkl. This and the next four are looked for beside the model."""
+    uv: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """SMAL's texture coordinates, a .pkl or an .obj."""
+    symmetry: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """SMAL's mirror map, symIdx.pkl."""
+    pose_prior: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """SMAL's pose prior, a .pkl, or its mean pose, an .npz."""
+    keypoint_vertices: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """The 28 keypoints of SMALST on SMAL's mesh, verts2kp.pkl."""

@@ -1,0 +1,157 @@
+"""AVES, the bird model of "Birds of a Feather" (Wang et al., 2021)."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from grevy.console import say
+from grevy.errors import GrevyError
+from grevy.model.animal import AnimalModel, Kind, Species
+from grevy.model.joints import following_joints
+from grevy.model.keypoints import Convention
+from grevy.model.own_priors import prior_from_gaussian, with_prior
+from importing.mirror import mirror_map
+from importing.options import ImportModel
+from importing.releases import aves_shapes
+from importing.releases.body import Placement, Skin, members, parts, soles, sound_covariance, sound_mirror, unit_rows
+from importing.releases.pickles import checked, content_of, entry, reading
+from importing.releases.tensors import read_tensors
+from importing.unwrap import unwrap
+
+LENGTH = 0.25
+"""Metres from bill to tail: a thrush."""
+TURN = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+"""In the release a bird looks along +y, with -x to its left."""
+PARENTS = (-1, 0, 1, 0, 3, 3, 5, 6, 7, 3, 9, 10, 11, 3, 13, 14, 15, 3, 17, 18, 19, 3, 21, 22, 23)
+
+_LEG = {"hip": "torso", "knee": "{}_leg", "ankle": "{}_leg", "foot": "{}_foot"}
+_WING = {"scapula": "torso", "shoulder": "{}_wing", "elbow": "{}_wing", "wrist": "{}_wing"}
+_TABLES = {
+    "aves": (
+        "vert2kpt",
+        "left_eye right_eye forehead crown nape back throat breast bill_base bill_tip left_foot left_shin right_foot "
+        "right_shin tail_base tail_tip left_wingtip right_wingtip",
+        "bill_tip bill_base forehead crown nape back tail_base tail_tip, bill_base throat breast left_shin left_foot, "
+        "forehead left_eye, back left_wingtip",
+    ),
+    "cub": (
+        "vert2kpt_cub",
+        "back beak belly breast crown forehead left_eye left_leg left_wing nape right_eye right_leg right_wing tail "
+        "throat",
+        "beak forehead crown nape back tail, beak throat breast belly left_leg, forehead left_eye, back left_wing",
+    ),
+}
+"""For each convention: its matrix, its names, and the left side's chains to draw."""
+
+
+def read_aves(path: Path, options: ImportModel) -> AnimalModel:
+    """From `aves.pt` or `aves_high_res.pt`, or from a folder that holds the former."""
+    file = _model_file(path)
+    with reading(file, "an AVES model", "Give models/aves.pt of the AVES release."):
+        table = read_tensors(file)
+        skin = Skin.read(table, "V", "F", (len(PARENTS),))
+        if skin.parents != PARENTS:
+            raise ValueError("its joint tree is not that of AVES")
+        joints, place = entry(table, "J", len(PARENTS), 3), Placement.of(skin.vertices, TURN, options, LENGTH)
+        shapes = aves_shapes.species(table, skin) + aves_shapes.bones(table, skin, joints, tuple(_joint_parts()))
+        landmarks, conventions = _keypoints(table, len(skin.vertices))
+        poses = place.poses(*_poses(table))
+    say(f"AVES from {file}: {len(skin.vertices):,} vertices, with its shape space, bone lengths and pose prior.")
+    template, extras = place.points(skin.vertices), file.with_name("bird_template.json")
+    with reading(extras, "AVES's template"):
+        lists = msgspec.json.decode(content_of(extras).decode("utf-8-sig")) if extras.exists() else None
+        if lists is not None and len(lists["V"]) == len(template):
+            shapes += aves_shapes.beak_and_tail(lists, skin, joints)
+            mirror = sound_mirror(_paired(lists["lr"], len(template)), template)
+            say(f"Mirror map, beak length, tail length and tail spread from {extras}.")
+        else:
+            mirror = mirror_map(template, skin.faces)
+            say(f"No {extras.name} of this mesh lies beside it, so beak and tail have no shapes of their own.")
+    part_names, face_parts = parts(skin, list(_joint_parts().values()))
+    name, (uv, uv_faces, uv_regions) = options.name or "bird", unwrap(template, skin.faces)
+    kind = Kind(name, 1.0, tuple(shape.mean for shape in shapes), (1.0,) * len(shapes), "generic")
+    model = AnimalModel(
+        name=options.name or "aves",
+        template=template,
+        faces=skin.faces,
+        mirror=mirror,
+        uv=uv,
+        uv_faces=uv_faces,
+        uv_regions=uv_regions,
+        joint_names=tuple(_joint_parts()),
+        parents=PARENTS,
+        joints=place.points(joints),
+        joint_regressor=np.zeros(skin.weights.T.shape, np.float32),
+        weights=skin.weights,
+        shape_names=tuple(shape.name for shape in shapes),
+        shape_dirs=place.moves(np.array([shape.vertices for shape in shapes])),
+        landmark_names=tuple(landmarks),
+        landmark_weights=np.array(list(landmarks.values())),
+        keypoints="aves",
+        part_names=part_names,
+        face_parts=face_parts,
+        contacts=soles(template, [members(skin.weights, [foot]) for foot in (8, 24)]),
+        pose_prior="",
+        species={name: Species("bird", (kind,))},
+        pck_scale=1.0,
+        conventions=conventions,
+    )
+    model = following_joints(model, place.moves(np.array([shape.joints for shape in shapes])))
+    return with_prior(model, prior_from_gaussian(model, *poses, "perch"))
+
+
+def _model_file(path: Path) -> Path:
+    for file in (path, path / "models" / "aves.pt", path / "aves.pt"):
+        if file.is_file():
+            return file
+    raise GrevyError(f"{path} holds no models/aves.pt, and only the AVES release is read as a folder. Name a file.")
+
+
+def _joint_parts() -> dict[str, str]:
+    """Each joint's part. The release has no names for either: these say where they lie."""
+
+    def limb(side: str, joints: dict[str, str]) -> dict[str, str]:
+        return {f"{side}_{joint}": part.format(side) for joint, part in joints.items()}
+
+    trunk = {"root": "torso", "rump": "torso", "tail": "tail", "spine": "torso", "chest": "torso"}
+    neck = {"neck_base": "torso", "neck": "neck", "head": "head", "bill": "head"}
+    return trunk | limb("left", _LEG) | limb("left", _WING) | neck | limb("right", _WING) | limb("right", _LEG)
+
+
+def _paired(pairs: list[list[int]], count: int) -> np.ndarray:
+    left, right = (checked(list(side), "lr", None, below=count) for side in zip(*pairs, strict=True))
+    mirror = np.arange(count, dtype=np.int32)
+    mirror[left], mirror[right] = right, left
+    return mirror
+
+
+def _keypoints(table: dict[str, Any], count: int) -> tuple[dict[str, np.ndarray], dict[str, Convention]]:
+    """Each landmark's (V,) weights, and the conventions. A name that both have is one landmark."""
+    landmarks: dict[str, np.ndarray] = {}
+    conventions = {}
+    for key, (matrix, words, chains) in _TABLES.items():
+        names = tuple(words.split())
+        for name, row in zip(names, unit_rows(entry(table, matrix, len(names), count), matrix), strict=True):
+            landmarks.setdefault(name, row)
+        # By name, since the wings' tips cross over the tail.
+        sides = {"left": "right", "right": "left"}
+        flip = tuple(names.index("_".join(sides.get(word, word) for word in name.split("_"))) for name in names)
+        rows = [[names.index(name) for name in chain.split()] for chain in chains.split(",")]
+        left = [pair for row in rows for pair in itertools.pairwise(row)]
+        lines = tuple(dict.fromkeys(left + [(flip[a], flip[b]) for a, b in left]))
+        conventions[key] = Convention(names, names, lines, flip)
+    return landmarks, conventions
+
+
+def _poses(table: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The (J, 3) mean and the covariance of a bird on level ground, in the release's frame.
+
+    Its prior says nothing of the root. Here the root undoes the spine's turn, which would tip the legs too.
+    """
+    size = 3 * (len(PARENTS) - 1)
+    whole = np.vstack([-np.eye(size)[6:9], np.eye(size)])
+    covariance = sound_covariance(entry(table, "pose_cov", size, size), "pose_cov")
+    return (whole @ entry(table, "pose_mean", size)).reshape(-1, 3), whole @ covariance @ whole.T
