@@ -27,7 +27,10 @@ class CaptureCommand(FitOptions, _Basics):
     `generate-dataset --subjects-from` renders them. Run it again to resume."""
 
     checkpoint: Annotated[Path | None, tyro.conf.arg(metavar="RUN")] = None
-    """A network from `grevy train`. It tells which way an animal faces, which a mask without keypoints may not."""
+    """A network from `grevy train`. It tells which way an animal faces, which a mask without keypoints may not.
+    Without it, the one that comes with Grevy, if it is of the same model."""
+    no_network: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Go by the labels alone, and download nothing."""
     texture_size: Annotated[int, tyro.conf.arg(metavar="N")] = 1024
     """Texels along each side of a coat."""
     keep_light: tyro.conf.FlagCreatePairsOff[bool] = False
@@ -39,6 +42,8 @@ class CaptureCommand(FitOptions, _Basics):
 def parse(prog: str, args: list[str]) -> CaptureCommand:
     """The command, if its options are in range."""
     command = tyro.cli(CaptureCommand, prog=prog, args=args)
+    if command.checkpoint and command.no_network:
+        raise GrevyError("Give either --checkpoint or --no-network.")
     if command.texture_size not in TEXTURE_SIZES:
         raise GrevyError(
             f"--texture-size cannot be {command.texture_size}. Give {TEXTURE_SIZES[0]} to {TEXTURE_SIZES[-1]}."

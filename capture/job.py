@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import count
 
+import numpy as np
+
 import grevy
 from capture.commands import CaptureCommand
 from capture.folder import check_folder, claim_folder, digest, earlier_fits, file_hash, save_capture
@@ -16,6 +18,7 @@ from grevy.console import say, status_bar, warn
 from grevy.dataset.captured import FORMAT_VERSION, Index
 from grevy.errors import GrevyError
 from grevy.files import user_path
+from grevy.fitting.evidence import FEWEST_POINTS
 from grevy.fitting.records import fit_info, fit_keys
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
@@ -34,7 +37,7 @@ def run(command: CaptureCommand) -> None:
     model, root = command.load_model(), user_path(command.out)
     source, prior = command.read_labels(command.coco, model, photos=True), pose_prior(model, command.pose_prior)
     species = command.species or _species(source, model)
-    fitter, weights = _starter(command, model, species, prior)
+    fitter, weights = _starter(command, model, species, prior, source)
     index = Index(FORMAT_VERSION, grevy.__version__, model.name, fingerprint(model), species, command.texture_size)
     check_folder(root, index)
     studio = Studio(fitter, Sculptor(model, species, prior), command.texture_size, command.keep_light)
@@ -106,15 +109,20 @@ def _once_a_photo(animals: Sequence[Annotation], problems: list[str]) -> list[An
     return [own[0] for own in by_photo.values() if len(own) == 1]
 
 
-def _starter(command: CaptureCommand, model: AnimalModel, species: str, prior: PosePrior) -> tuple[Starter, str | None]:
+def _starter(
+    command: CaptureCommand, model: AnimalModel, species: str, prior: PosePrior, source: Coco
+) -> tuple[Starter, str | None]:
     """With the hash of its network's file, if it has one."""
-    if command.checkpoint is None:
+    counts = (0 if one.keypoints is None else np.count_nonzero(one.keypoints[:, 2] > 0) for one in source.animals)
+    if command.no_network or (command.checkpoint is None and min(counts, default=0) >= FEWEST_POINTS):
         return Starter(model, species, prior), None
-    from grevy.networks.storage import network_file  # timm takes seconds to import
+    from grevy.networks.storage import SHIPPED, network_file, read_network  # timm takes seconds to import
     from grevy.prediction.predictor import Predictor
 
-    weights = network_file(command.checkpoint)
-    return Starter(model, species, prior, Predictor(weights, "cpu")), file_hash(weights)
+    stored = read_network(weights := network_file(command.checkpoint or SHIPPED))
+    if command.checkpoint is None and fingerprint(stored.model) != fingerprint(model):
+        return Starter(model, species, prior), None
+    return Starter(model, species, prior, Predictor(stored.network().eval())), file_hash(weights)
 
 
 def _species(source: Coco, model: AnimalModel) -> str:

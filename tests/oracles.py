@@ -63,7 +63,7 @@ class Oracle:
             ]
         ]
 
-    def predict(self, images):
+    def predict(self, images, thorough):
         self.batches.append(len(images))
         answers = [self._matching(image) if self.strict else self.answers[0] for image in images]
         variables = Variables(*map(torch.cat, zip(*answers, strict=True)))

@@ -55,7 +55,7 @@ def annotation(id, image, sample, **more):
 
 
 def capture(labels, out, *more):
-    run_capture(parse("", ["--coco", str(labels), "--out", str(out), "--texture-size", "256", *more]))
+    run_capture(parse("", ["--coco", str(labels), "--out", str(out), "--texture-size", "256", "--no-network", *more]))
 
 
 def contents(folder):

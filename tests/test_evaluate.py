@@ -221,7 +221,7 @@ def test_nothing_is_overwritten(small, checkpoint, tmp_path):
     [
         ("--checkpoint r", "Give one dataset"),
         ("d --coco a.json --checkpoint r", "Give one dataset"),
-        ("d", "either --checkpoint"),
+        ("d.json --checkpoint r --predictions p", "either --checkpoint"),
         ("d --checkpoint r --limit 0", "--limit cannot"),
         ("d --checkpoint r --seed 3", "--seed goes only"),
         ("d --checkpoint r", "not a Grevy dataset"),

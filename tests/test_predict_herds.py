@@ -25,7 +25,7 @@ ZEBRAS, HORSE = [(100, 10, 50, 30), (0, 50, 40, 40)], (50, 40, 44, 36)
 class Unsure(Oracle):
     """Expects to miss the left eye by 0.2 places, and all else by 0.01."""
 
-    def predict(self, images):
+    def predict(self, images, thorough):
         spreads = torch.full((len(images), 84, 2), 0.01)
         spreads[:, self.body.model.landmark_names.index("leftEye"), 0] = 0.2
         return super().predict(images)._replace(located=Located(None, spreads, None, None, None))

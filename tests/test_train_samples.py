@@ -88,18 +88,35 @@ def test_augmentation_follows_the_dice_and_moves_nothing(seed):
     generator = torch.Generator().manual_seed(seed)
     images = torch.full((8, 3, 32, 32), 60, dtype=torch.uint8)
     images[:, :, 8:12, 20:26] = 200
+    masks = torch.zeros((8, 32, 32), dtype=torch.uint8)
+    masks[:, 8:12, 20:26] = 255
     dice, kept = torch.rand(8, DICE, generator=generator), images.clone()
     changed = augment(images, masks, dice)
     assert torch.equal(images, kept) and changed.min() >= 0 and changed.max() <= 1
-    assert torch.allclose(changed[:4], augment(images[:4], masks[:4], dice[:4]), atol=1e-6)
+    assert torch.allclose(changed[:2], augment(images[:6], masks[:6], dice[:6])[:2], atol=1e-6)
     assert len({float(one.sum()) for one in changed}) == 8
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(augmentation, "PATCH_SHARE", 0)
-        patch.setattr(augmentation, "NOISY_SHARE", 0)
+        for name in ("PATCH", "NOISY", "MOTTLED", "TRIMMED"):
+            patch.setattr(augmentation, f"{name}_SHARE", 0)
         grey = augment(images, masks, dice).mean(dim=1)
     light = grey - grey[:, :1, :1]
     centres = light.flatten(1) @ torch.cartesian_prod(*[torch.arange(32.0)] * 2) / light.sum((1, 2))[:, None]
     assert torch.allclose(centres, torch.tensor([9.5, 22.5]), atol=0.01)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000))
+def test_trimming_spares_the_animal_and_mottling_spares_the_rest(seed):
+    generator = torch.Generator().manual_seed(seed)
+    images = torch.randint(20, 100, (4, 3, 32, 32), dtype=torch.uint8, generator=generator)
+    masks = torch.zeros((4, 32, 32), dtype=torch.uint8)
+    masks[:, 12:20, 2:9] = 255
+    dice = torch.rand(4, 5, generator=generator) * torch.tensor([1, 1, 1, 1, 0])
+    kept = (augmentation._trim(images / 255, masks, dice) == images / 255).all(dim=1)
+    assert kept[masks > 0].all() and not kept[:, :, 21:].any()
+    assert torch.equal(kept, kept.any(dim=2, keepdim=True) & kept.any(dim=1, keepdim=True))
+    changed = (augmentation._mottle(images, masks, torch.tensor([[0, 1.0, 1]] * 4)) != images).any(dim=1)
+    assert not changed[masks == 0].any() and changed[masks > 0].float().mean() > 0.8
 
 
 def test_a_patch_is_a_rectangle_of_the_next_image():

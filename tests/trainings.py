@@ -20,6 +20,14 @@ TINY = {
         batch_size=4,
         growth=((0.5, 2 / 3),),
     ),
+    "frozen": replace(
+        PRESETS["dino"],
+        design=Design(
+            "points", "test_convnext", 64, 0.06, width=32, features=32, transformer="test_vit", blocks=(0, 2)
+        ),
+        batch_size=2,
+        echoes=2,
+    ),
     "flat": replace(
         PRESETS["smalst-small"], design=Design("flat", "test_resnet", 64, 0.1, 16, 32, 16, 32), batch_size=4
     ),
@@ -44,6 +52,7 @@ def tiny_presets():
 def train(out, *args, preset="points"):
     """Run the command in this process, and return the run's record."""
     fresh = () if "--init" in args else ("--preset", preset, "--backbone-weights", "random")
+    fresh += ("--transformer-weights", "random") if fresh and preset == "frozen" else ()
     commands.train("grevy train", list(map(str, ("--out", out, *fresh, *OFFLINE, *args))))
     return record(out)
 

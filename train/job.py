@@ -147,7 +147,7 @@ def _stepper(
         check_backbone(options.backbone)
     torch.manual_seed(options.seed)
     if start:
-        network = start.fill(Network(data.model, design))
+        network = start.network(design)
     else:
         assert data.rendered is not None
         network = Network(data.model, design, *map(weights_of, (options.backbone_weights, options.transformer_weights)))
@@ -167,7 +167,7 @@ def _recall_best(root: Path, record: Record, validator: Validator | None, device
     """The best weights so far are scored again if a longer budget or more data has changed the cases."""
     record.best, stored = read_best(root) or (None, None)
     if record.best and stored and validator and record.best.cases != validator.name:
-        network = stored.fill(Network(stored.model, stored.design)).to(device)
+        network = stored.network().to(device)
         record.best = validator(network, record.best.step).result
         save_best(root, network, record)
 

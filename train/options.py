@@ -53,11 +53,13 @@ class Options(CocoOptions):
     learning_rate: Annotated[float | None, arg(metavar="RATE")] = None
     """The peak rate. Without it, the preset's, or a tenth of that with --init."""
     init: Annotated[Path | None, arg(metavar="CHECKPOINT")] = None
-    """Fine-tune this network: another run's folder, or a .safetensors file in it."""
+    """Fine-tune this network: another run's folder, a .safetensors file in it, or `shipped` for Grevy's own."""
     stream: bool = False
     """Render fresh samples in the loader. DIR, if given, then serves for validation only."""
     stream_config: Annotated[Path | None, arg(metavar="FILE")] = None
     """A TOML file with options of generate-dataset, for --stream."""
+    model: Annotated[Path | None, arg(metavar="FILE")] = None
+    """For --stream, a file from `grevy import-model`. Without it, the model of DIR, --init or the run, if any."""
     coco: Annotated[Path | None, arg(metavar="FILE")] = None
     """Add real photos with keypoints, masks or both. With --init and nothing else, fine-tune on those alone."""
     coco_share: Annotated[float | None, arg(metavar="SHARE")] = None
@@ -107,6 +109,8 @@ def checked(options: Options) -> Options:
         raise GrevyError("2D labels alone cannot teach a new network 3D. Add a dataset, --stream or --init CHECKPOINT.")
     if options.stream_config and not options.stream:
         raise GrevyError("--stream-config is for --stream. Add that, or leave it out.")
+    if options.model and not options.stream:
+        raise GrevyError("--model is for --stream: datasets and checkpoints carry their own. Leave it out.")
     if options.coco_share and not (options.coco and rendered):
         raise GrevyError("--coco-share mixes --coco with a dataset or --stream. Give both, or leave it out.")
     for field in dataclasses.fields(CocoOptions):

@@ -117,7 +117,7 @@ class Network(nn.Module):
         try:
             if isinstance(self.encoder, FlatEncoder):
                 return self(images)
-            once = self.design.transformer is not None and not thorough
+            once = (self.design.transformer is not None and not thorough) or not self.body.model.symmetric
             located = self.encoder.locate(self.encoder.backbone(images)) if once else self.encoder.locate_twice(images)
             output = self.decode(self.encoder.summarise(located))
             with torch.autocast(images.device.type, enabled=False):
@@ -131,7 +131,6 @@ class Network(nn.Module):
         covariance = LOOSENESS * self.pose_covariance
         covariance = covariance + LEAST_TURN**2 * torch.eye(len(covariance), device=covariance.device)
         spreads = located.spreads[..., [0, 0, 1]]
-        chances = 1 - located.parts.float().softmax(dim=1)[:, 0].cpu().numpy()
-        outlines = [outline_of(one, OUTLINE_LEVEL) for one in chances]
+        outlines = [outline_of(one, OUTLINE_LEVEL) for one in located.whole.cpu().numpy()]
         markers = self.encoder.marker_weights
         return fit_points(self.body, start, markers, located.points, spreads, covariance, outlines, rounds)

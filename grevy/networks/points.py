@@ -37,6 +37,11 @@ class Located(NamedTuple):
     looks: Tensor
     """(N, width) what else it saw."""
 
+    @property
+    def whole(self) -> Tensor:
+        """(N, 2h, 2w) chances that the animal is there, seen or not."""
+        return 1 - self.parts.float().softmax(dim=1)[:, 0]
+
 
 class PointEncoder(nn.Module):
     """Heatmaps give each marker a first place. The markers then compare notes, and settle on places and depths."""

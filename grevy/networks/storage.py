@@ -16,7 +16,9 @@ from grevy.errors import GrevyError
 from grevy.files import publish, user_path
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import fingerprint, load_model, save_model
+from grevy.networks.backbone import PRETRAINED
 from grevy.networks.design import Design
+from grevy.networks.frozen import transformer_digest
 from grevy.networks.network import Network
 
 FORMAT_VERSION = 1
@@ -26,6 +28,7 @@ BEST = "best.safetensors"
 """The file that stands for a run's folder."""
 
 _MODEL, _WEIGHTS, _EXTRA = "model.npz", "network.", "extra."
+_TRANSFORMER = "encoder.backbone.transformer"
 _REMEDY = "Give the --out of `grevy train`, or a .safetensors file in it."
 
 
@@ -38,11 +41,24 @@ class Stored(NamedTuple):
     weights: dict[str, Tensor]
     notes: dict[str, Any]
     extras: dict[str, Tensor]
+    borrowed: str | None = None
+    """If the file leaves its transformer to the hub, the digest of the one that it was trained with."""
 
-    def fill(self, network: Network) -> Network:
-        """Put the weights into `network`, and return that."""
-        network.load_state_dict(self.weights)
+    def network(self, design: Design | None = None) -> Network:
+        """With these weights, and perhaps another `design` that they suit."""
+        network = Network(self.model, design or self.design, None, PRETRAINED if self.borrowed else None)
+        if self.borrowed and transformer_digest(network.get_submodule(_TRANSFORMER)) != self.borrowed:
+            raise GrevyError(
+                f"The weights of {self.design.transformer} from the Hugging Face hub are not those that {self.path} "
+                f"was trained with. Delete that model from the hub's cache (~/.cache/huggingface), and try again."
+            )
+        self.fill(network)
         return network
+
+    def fill(self, network: Network, assign: bool = False) -> None:
+        """Put the weights into `network`, which brings those that are borrowed."""
+        lent = {name: value for name, value in network.state_dict().items() if name.startswith(_TRANSFORMER)}
+        network.load_state_dict((lent if self.borrowed else {}) | self.weights, assign=assign)
 
 
 def save_network(
@@ -50,21 +66,29 @@ def save_network(
     network: Network,
     notes: Mapping[str, Any] | None = None,
     extras: Mapping[str, Tensor] | None = None,
+    borrow: bool = False,
 ) -> None:
     """Write `network` to the file `path`, whole or not at all. `notes`, which are JSON values, and the tensors in
-    `extras` go with it."""
+    `extras` go with it. With `borrow`, the frozen transformer is left out, and comes from the hub on loading."""
     save_model(network.body.model, model := io.BytesIO())
     tensors = {_MODEL: torch.frombuffer(model.getbuffer(), dtype=torch.uint8)}
-    for prefix, group in ((_WEIGHTS, network.state_dict()), (_EXTRA, extras or {})):
-        tensors |= {prefix + name: tensor.cpu().contiguous() for name, tensor in group.items()}
     header = {"format_version": FORMAT_VERSION, "design": network.design, "notes": notes or {}}
+    weights = network.state_dict()
+    if borrow:
+        header["borrowed"] = transformer_digest(network.get_submodule(_TRANSFORMER))
+        weights = {name: value for name, value in weights.items() if not name.startswith(_TRANSFORMER)}
+    for prefix, group in ((_WEIGHTS, weights), (_EXTRA, extras or {})):
+        tensors |= {prefix + name: tensor.cpu().contiguous() for name, tensor in group.items()}
     content = safetensors.torch.save(tensors, {"grevy": msgspec.json.encode(header).decode()})
     publish(user_path(path), content, replace=True)
 
 
 def network_file(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` means: itself, or the best weights in a run's folder."""
+    """The file that `path` means: itself, or the best weights in a run's folder. The word `shipped` means
+    `SHIPPED`, unless there is a file or folder of that name."""
     place = user_path(path)
+    if place == Path("shipped") and not place.exists():
+        return SHIPPED
     if place.is_dir() and not (place / BEST).is_file():
         raise GrevyError(f"{place} holds no trained network: it has no {BEST}. {_REMEDY}")
     if not place.exists():
@@ -89,7 +113,8 @@ def read_network(path: str | os.PathLike[str], extras: bool = False) -> Stored:
 
             model = load_model(place, file.get_tensor(_MODEL).numpy().tobytes())
             design, notes = msgspec.convert(header["design"], Design), dict(header["notes"])
-            stored = Stored(place, design, model, group(_WEIGHTS), notes, group(_EXTRA) if extras else {})
+            borrowed = msgspec.convert(header.get("borrowed"), str | None) if design.transformer else None
+            stored = Stored(place, design, model, group(_WEIGHTS), notes, group(_EXTRA) if extras else {}, borrowed)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise GrevyError(f"{place} is not a readable Grevy network ({error}). {_REMEDY}") from error
     _check_fit(stored)
@@ -100,7 +125,7 @@ def _check_fit(stored: Stored) -> None:
     """On a network without memory: a design may ask for far more than its file holds."""
     try:
         with torch.device("meta"):
-            Network(stored.model, stored.design).load_state_dict(stored.weights, assign=True)
+            stored.fill(Network(stored.model, stored.design), assign=True)
     except (GrevyError, RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())[:300]
         raise GrevyError(
@@ -109,10 +134,9 @@ def _check_fit(stored: Stored) -> None:
         ) from error
 
 
-def load_network(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Network:
-    """The network in a file, or the best one of a run's folder, in eval mode. Nothing is downloaded."""
-    stored = read_network(path)
-    return stored.fill(Network(stored.model, stored.design)).to(device).eval()
+def load_network(path: str | os.PathLike[str] = SHIPPED, device: str | torch.device = "cpu") -> Network:
+    """The network in a file, or the best one of a run's folder, in eval mode. A run's files need no download."""
+    return read_network(path).network().to(device).eval()
 
 
 def require_same_model(

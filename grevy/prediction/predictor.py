@@ -66,6 +66,10 @@ class Predictor:
         network = SHIPPED if network is None else network
         self.network = load_network(network, pick_device(device)) if isinstance(network, str | Path) else network
         self.model, self.device = self.network.body.model, self.network.body.template.device
+        if mirrored and not self.model.symmetric:
+            raise GrevyError(
+                f"The model {self.model.name} is not symmetric, so it has no mirror image. Leave out --mirror."
+            )
         self.batch, self.mirrored, self.refinement, self.texture_size = batch, mirrored, refinement, texture_size
         self.search = search or Search()
         classes = dict.fromkeys(species.coco_class.casefold() for species in self.model.species.values())
@@ -136,7 +140,7 @@ class Predictor:
             images = images.flip(-1)
             jobs = [job._replace(photo=job.photo[:, ::-1], box=_mirrored_box(job)) for job in jobs]
         try:
-            output = self.network.predict(images)
+            output = self.network.predict(images, self.refinement is not None)
             if self.refinement is not None:
                 output = self._refined(images, output, jobs, self.refinement)._replace(located=output.located)
         except torch.OutOfMemoryError as error:
@@ -159,7 +163,9 @@ class Predictor:
         deformations, turns, translations, focals, shapes = map(_numpy, (*output.variables, output.shape))
         flows = None if output.flow is None else _numpy(output.flow)
         marks = len(self.model.landmark_names)
-        spreads = None if output.located is None else _numpy(output.located.spreads[:, :marks, 0])
+        located = output.located
+        spreads = None if located is None else _numpy(located.spreads[:, :marks, 0])
+        covers = None if located is None else _numpy(located.whole - located.in_sight.float().sigmoid())
         for n, job in enumerate(jobs):
             (x, y), side = square_round(job.box, self.network.design.margin)
             focal = float(focals[n]) * side / 2
@@ -167,9 +173,8 @@ class Predictor:
             flow = None if flows is None else (flows[n] * (side / 2) + (x, y)).astype(np.float32)
             variables = _rodrigues(turns[n]), translations[n], deformations[n]
             errors = None if spreads is None else spreads[n] * (side / 2)
-            yield Prediction(
-                self.model, job.photo, job.box, K, *variables, shapes[n], flow, self.texture_size, errors=errors
-            )
+            found = Prediction(self.model, job.photo, job.box, K, *variables, shapes[n], flow, self.texture_size)
+            yield replace(found, errors=errors, cover=None if covers is None else (covers[n], side))
 
 
 def detected(found: Prediction, detection: Detection) -> Prediction:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from grevy.annotations.masks import encode_window
-from grevy.frame import NEAR, Frame
+from grevy.frame import Frame, near
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.rasteriser import rasterise
 from grevy.metrics import pck_size
@@ -23,13 +24,17 @@ from grevy.visibility import label_keypoints, landmarks
 
 CLAY = (205, 195, 182)
 """The colour of an animal without a texture."""
+COVERED = 0.4
+"""The chance of being hidden from which a pixel lends the texture no colour."""
 NEAR_ENOUGH = 0.05
 """The share of the animal's size within which a keypoint counts as right, for its confidence."""
 
 
 def is_sound(vertices: np.ndarray, K: np.ndarray) -> bool:
     """Whether a camera with the intrinsics `K` can draw the (V, 3) `vertices` of its frame."""
-    return bool(np.isfinite(vertices).all() and np.isfinite(K).all() and K[0, 0] > 0 and vertices[:, 2].min() > NEAR)
+    if not (np.isfinite(vertices).all() and np.isfinite(K).all() and K[0, 0] > 0):
+        return False
+    return bool(vertices[:, 2].min() > near(float(np.ptp(vertices, axis=0).max())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +70,9 @@ class Prediction:
     species: str | None = None
     """The detector's class, if one found the box."""
     detector_score: float | None = None
+    cover: tuple[np.ndarray, float] | None = None
+    """The network's (n, n) chances that something stands before the animal, over a square round the principal point,
+    and that square's side."""
 
     @cached_property
     def rest(self) -> Posed:
@@ -105,7 +113,7 @@ class Prediction:
         """(K,) the chance that each keypoint lies within 5% of the animal's size of the true one, as PCK@0.05 asks."""
         if self.errors is None:
             return None
-        marks = find_convention(convention or self.model.keypoints).landmarks
+        marks = find_convention(convention or self.model.keypoints, self.model).landmarks
         errors = self.errors[[self.model.landmark_names.index(mark) for mark in marks]]
         # A miss whose density falls off exponentially in the plane has a distance that is gamma-distributed, shape 2.
         reach = 2 * NEAR_ENOUGH * pck_size(self.box, self.model.pck_scale) / errors.astype(np.float64)
@@ -140,6 +148,17 @@ class Prediction:
         """`mask` as COCO's compressed RLE."""
         return encode_window(self._covered, self._frame.window, *self.photo.shape[1::-1])
 
+    @property
+    def hidden(self) -> np.ndarray | None:
+        """(H, W) bool: where the network takes the animal to be behind something else, if it says."""
+        if self.cover is None:
+            return None
+        chances, side = self.cover
+        cell = side / len(chances)
+        to_photo = np.column_stack([cell * np.eye(2), self.K[:2, 2] + (cell - side) / 2])
+        steps = (255 * np.nan_to_num(chances).clip(0, 1)).astype(np.uint8)
+        return cv2.warpAffine(steps, to_photo, self.photo.shape[1::-1]) > 255 * COVERED
+
     @cached_property
     def texture(self) -> np.ndarray:
         """(T, T, 3) uint8: the photo through the uv-flow, or without one, projected onto the mesh."""
@@ -147,7 +166,7 @@ class Prediction:
             return np.full((TEXTURE_SIZES[0], TEXTURE_SIZES[0], 3), CLAY, np.uint8)
         if self.flow is not None and np.isfinite(self.flow).all():
             return texture_from_flow(self.model, self.photo, self.flow, self.texture_size)
-        views = [View(self.photo, self.vertices, self.K)] if self.sound else []
+        views = [View(self.photo, self.vertices, self.K, hidden=self.hidden)] if self.sound else []
         return texture_from_views(self.model, views, self.texture_size)
 
     @cached_property
@@ -183,6 +202,7 @@ class Prediction:
             translation=(pivot + self.translation) * across_x - pivot * across_y,
             deformation=self.deformation[model.mirror] * across_y,
             flow=None if self.flow is None else mirrored_flow(model, self.flow, last + 1),
+            cover=self.cover and (self.cover[0][:, ::-1], self.cover[1]),
             errors=None if self.errors is None else self.errors[spread_markers(model, 0).mirror],
         )
 

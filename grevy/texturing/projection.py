@@ -43,6 +43,8 @@ class View(NamedTuple):
     K: np.ndarray
     mask: np.ndarray | None = None
     """(H, W) bool. No colour is taken from outside it."""
+    hidden: np.ndarray | None = None
+    """(H, W) bool: where something stands before the animal. It counts as outside the photo."""
 
 
 def texture_from_views(model: AnimalModel, views: Iterable[View], size: int) -> np.ndarray:
@@ -104,6 +106,8 @@ class Sight(NamedTuple):
         in_photo = (
             ((along > top - 0.01) & (along < bottom + 0.01))[:, None] & (along > left - 0.01) & (along < right + 0.01)
         )
+        if view.hidden is not None:
+            in_photo &= crop.cut(view.hidden * np.uint8(255), (0,)) < 128
         scale = float(K[0, 0] * model.length / view.vertices[:, 2].mean())
         depth = np.divide(1, nearness, out=np.zeros_like(nearness), where=nearness > 0)
         step = model.length * max(STEP, 4 / scale)  # a steep surface falls by some pixels' widths from pixel to pixel

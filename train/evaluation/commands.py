@@ -25,7 +25,7 @@ class _Own:
     coco: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """Another way to give a COCO file."""
     checkpoint: Annotated[Path | None, tyro.conf.arg(metavar="RUN")] = None
-    """The --out of `grevy train`, or a weights file in it."""
+    """The --out of `grevy train`, or a weights file in it. Without it, the network that comes with Grevy."""
     predictions: Annotated[Path | None, tyro.conf.arg(metavar="D")] = None
     """In place of a checkpoint, score this predictions.json, or the one in this folder, against the COCO file."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="D")] = None
@@ -70,11 +70,11 @@ class Evaluate(RefineOptions, CocoOptions, _Own):
     def check(self) -> None:
         """Refuse options that would have no effect."""
         source, on_coco = self.source, self.on_coco
-        if (self.checkpoint is None) == (self.predictions is None):
+        if self.checkpoint and self.predictions:
             raise GrevyError("Give either --checkpoint, a network to score, or --predictions that were made before.")
         if self.limit is not None and self.limit < 1:
             raise GrevyError(f"--limit cannot be {self.limit}. Give 1 or more.")
-        idle = dict.fromkeys(_FOR_NETWORKS, "--checkpoint")
+        idle = dict.fromkeys(_FOR_NETWORKS, "a network, not --predictions")
         idle = idle if self.predictions else dict.fromkeys(_FOR_PREDICTIONS, "--predictions")
         idle |= (
             {"split": f"a dataset, not {source}"} if on_coco else dict.fromkeys(_FOR_COCO, f"a COCO file, not {source}")

@@ -64,14 +64,14 @@ def _score_checkpoint(command: Evaluate, folder: Path | None) -> tuple[ReportedC
     refinement = command.refinement
     shards = None if command.on_coco else shard_cases(command.source, command.split or "val", command.limit)
     from grevy.networks.devices import pick_device
-    from grevy.networks.storage import load_network, require_same_model
+    from grevy.networks.storage import SHIPPED, load_network, require_same_model
     from grevy.prediction.predictor import Predictor
 
-    assert command.checkpoint is not None
-    network = load_network(command.checkpoint, pick_device(command.device))
+    checkpoint = command.checkpoint or SHIPPED
+    network = load_network(checkpoint, pick_device(command.device))
     model = network.body.model
     cases: ReportedCases = shards or CocoCases(command.read(command.source, model), model, command.limit)
-    require_same_model(network, cases.model, command.checkpoint, command.source)
+    require_same_model(network, cases.model, checkpoint, command.source)
     sides = (False, True)[: 1 + command.mirror]
     predictors = [Predictor(network, batch=command.batch, mirrored=side, refinement=refinement) for side in sides]
     return cases, _predict(predictors, cases, command.seed if command.noisy_boxes else None, folder)
