@@ -26,7 +26,7 @@ benchmark: .venv/installed
 model: .venv/installed
 	$(BIN)/python -m blender_scenes.equid
 
-gallery: .venv/installed
+gallery: .venv/installed-dev
 	$(BIN)/python docs/make_pictures.py
 
 .venv/installed: pyproject.toml

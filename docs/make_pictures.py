@@ -1,4 +1,4 @@
-"""Redraws the README's picture and the gallery from the built-in model and backdrops: `make gallery`."""
+"""Redraws the README's pictures and the gallery from the built-in model and backdrops: `make gallery`."""
 
 import tempfile
 from pathlib import Path
@@ -14,7 +14,9 @@ from generator.render.raster import Raster
 from generator.subjects import make_subject
 from grevy.frame import Frame
 from grevy.geometry.camera import Camera, direction
+from grevy.geometry.crop import Crop, square_round
 from grevy.model.poses import pose_prior
+from grevy.prediction.drawing import draw_animal, draw_overlay
 from grevy.scene import Animal, Light, Scene
 
 PICTURES = Path(__file__).parent / "pictures"
@@ -77,6 +79,21 @@ def samples(scratch):
     save("more-samples", [tile(sample["image"]) for sample in zebras[8:] + make("horse", 8)[:]], 6)
 
 
+def predictions(scratch):
+    """The shipped network on subjects that it has not seen: the image, the mesh over it, and another side."""
+    predictor, columns = grevy.Predictor(), []
+    for species, count in (("zebra", 4), ("horse", 2)):
+        out = scratch / f"new-{species}"
+        generator.generate(out=out, species=species, subjects=count, per_subject=1, backgrounds="builtin", seed=11)
+        for sample in grevy.open_dataset(out):
+            found = predictor(sample["image"], sample["box"])
+            image = Crop.of(*square_round(found.box, 0.08), 300).cut(found.photo)
+            world = found.camera.to_world(found.vertices)
+            turned = draw_animal(found.model, world, found.azimuth_deg + 50, size=300, texture=found.texture)
+            columns.append([image, draw_overlay(found, size=300), turned])
+    save("predictions", [column[row] for row in range(3) for column in columns], len(columns))
+
+
 def subjects(model):
     tiles = []
     for species, count in (("zebra", 15), ("horse", 10)):
@@ -112,5 +129,6 @@ if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         samples(Path(scratch))
+        predictions(Path(scratch))
     for draw in (subjects, gaits, shapes):
         draw(grevy.built_in_model())

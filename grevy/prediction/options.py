@@ -38,7 +38,7 @@ class RefineOptions:
     """Whether and how to refine."""
 
     refine: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Fit each animal more closely, and optimise it until its render looks like the photo. Each of the next options implies this."""
+    """Optimise each animal until its render looks like the photo. Each of the next options implies this."""
     refine_over: Literal["features", "variables"] | None = None
     """variables, the default: pose, translation and focal length. features: the network's features."""
     refine_background: Literal["constant", "mean", "image"] | None = None
