@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
-from grevy.frame import NEAR
+from grevy.frame import near
 from grevy.geometry.camera import Camera
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
@@ -93,7 +93,7 @@ def new_image(name: str, rgba: np.ndarray) -> Any:
 def add_camera() -> Any:
     """A camera, made the scene's own."""
     camera = bpy.context.scene.camera = add_object("camera", bpy.data.cameras.new("camera"))
-    camera.data.sensor_fit, camera.data.clip_start, camera.data.clip_end = "HORIZONTAL", NEAR, 1e5
+    camera.data.sensor_fit, camera.data.clip_end = "HORIZONTAL", 1e5
     return camera
 
 
@@ -110,6 +110,7 @@ def aim(target: Any, camera: Camera, window: Window, stride: int = 1) -> tuple[i
     target.data.lens = camera.K[0, 0] / stride * target.data.sensor_width / width
     target.data.shift_x = ((width - 1) / 2 - centre[0]) / width
     target.data.shift_y = (centre[1] - (height - 1) / 2) / width
+    target.data.clip_start = near(float(np.linalg.norm(camera.t)))
     placed = np.eye(4)
     placed[:3, :3], placed[:3, 3] = camera.R.T * (1, -1, -1), camera.position
     target.matrix_world = Matrix(placed.tolist())

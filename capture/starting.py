@@ -36,7 +36,7 @@ class Starter(Fitter):
         self.network = network
         if network:
             try:
-                keypoint_weights(model, network.model.keypoints)
+                keypoint_weights(model, network.model.convention)
             except GrevyError as error:
                 raise GrevyError(f"--checkpoint is of the model {network.model.name!r}. {error}") from error
 
@@ -49,7 +49,7 @@ class Starter(Fitter):
         if not guess.sound:
             return plain
         points = np.pad(guess.pixels(), ((0, 0), (0, 1)), constant_values=1)
-        guided = self(replace(evidence, keypoints=points, convention=guess.model.keypoints))
+        guided = self(replace(evidence, keypoints=points, convention=guess.model.convention))
         (guided,) = self.resume([evidence], [guided])
         return guided if not guided.failure and (plain.failure or (guided.iou or 0) > plain.iou - LEEWAY) else plain
 

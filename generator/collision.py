@@ -25,10 +25,10 @@ class Patches(NamedTuple):
     starts: np.ndarray
     """The first patch of each part, and then P."""
     contact: np.ndarray
-    """(P, P) `_APART`, `_JOINED` or `_FOLDED`."""
+    """(P, P) `APART`, `JOINED` or `FOLDED`."""
 
 
-_APART, _JOINED, _FOLDED = range(3)
+APART, JOINED, FOLDED = range(3)
 """Two patches must not cross; or only where their faces lie in a fold; or all their faces do."""
 
 
@@ -49,13 +49,19 @@ def cut_patches(model: AnimalModel) -> Patches:
         corners=_padded([np.unique(faces) for faces in model.faces[patches]]).astype(np.uint32),
         centres=centres[patches],
         starts=np.cumsum([0, *map(len, by_part)]),
-        contact=np.where(joined, np.where(folded, _FOLDED, _JOINED), _APART).astype(np.uint8),
+        contact=np.where(joined, np.where(folded, FOLDED, JOINED), APART).astype(np.uint8),
     )
 
 
 def collides(patches: Patches, vertices: np.ndarray) -> bool:
     """Whether, with these (V, 3) `vertices`, an edge of one body part goes through a face of another. It is exact."""
-    return _crossing(np.ascontiguousarray(vertices, np.float32), *patches)[0] >= 0
+    return crossing(patches, vertices) is not None
+
+
+def crossing(patches: Patches, vertices: np.ndarray) -> tuple[int, int] | None:
+    """The first two patches that collide, in order of their numbers."""
+    pair = _crossing(np.ascontiguousarray(vertices, np.float32), *patches)
+    return pair if pair[0] >= 0 else None
 
 
 def _split(centres: np.ndarray, faces: np.ndarray) -> list[np.ndarray]:
@@ -91,7 +97,7 @@ def _crossing(
             if not _overlap(boxes, p, part_boxes, part):
                 continue
             for q in range(starts[part], starts[part + 1]):
-                if not _overlap(boxes, p, boxes, q) or contact[p, q] == _FOLDED:
+                if not _overlap(boxes, p, boxes, q) or contact[p, q] == FOLDED:
                     continue
                 for patch in (p, q):
                     if not boxed[patch]:
@@ -107,7 +113,7 @@ def _crossing(
                         apart = 0.0
                         for k in range(3):
                             apart += (centres[p, f, k] - centres[q, g, k]) ** 2
-                        if (contact[p, q] == _APART or apart > 1) and (
+                        if (contact[p, q] == APART or apart > 1) and (
                             _pierces(v, faces[p, f], faces[q, g]) or _pierces(v, faces[q, g], faces[p, f])
                         ):
                             return p, q

@@ -36,8 +36,9 @@ def generate(prog: str, args: list[str]) -> None:
     early = argparse.ArgumentParser(prog, add_help=False, allow_abbrev=False)
     early.add_argument("--config")
     early.add_argument("--subjects-from", "--subjects_from")
+    early.add_argument("--model")
     given = early.parse_known_args(args)[0]
-    defaults = Generate(**vars(default_options(given.config, given.subjects_from)))
+    defaults = Generate(**vars(default_options(given.config, vars(given))))
     options = dataclasses.asdict(tyro.cli(Generate, prog=prog, args=args, default=defaults))
     generator.generate(**options | {"config": None})
 

@@ -1,6 +1,5 @@
 """Taking charge of the output folder: start a dataset there, or make sure that it holds the same one."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from grevy.errors import GrevyError
 from grevy.files import PARTIAL, publish, publishing
 from grevy.folders import ELSEWHERE, check_destination, holding
 from grevy.model.animal import AnimalModel
-from grevy.model.storage import save_model
+from grevy.model.storage import encode_model
 
 
 def check_folder(root: Path) -> Manifest | None:
@@ -42,8 +41,7 @@ def claim_folder(root: Path, manifest: Manifest, model: AnimalModel, backgrounds
             for leftover in folder.glob(f".*{PARTIAL}"):
                 leftover.unlink()
         if not (root / MODEL).exists():
-            save_model(model, content := io.BytesIO())
-            publish(root / MODEL, content.getbuffer())
+            publish(root / MODEL, encode_model(model))
         if not (root / BACKGROUNDS).exists():
             with publishing(root / BACKGROUNDS) as temporary:
                 backgrounds.save(temporary)

@@ -36,6 +36,9 @@ IN_SIGHT = 0.62
 LEAST = 0.05
 """How much shows of each of the others, at least, as a share of the subject's area."""
 
+USUAL_LENGTHS = (0.9, 3.0)
+"""Metres."""
+
 GRID = 48
 """Points of that grid across the subject."""
 
@@ -48,15 +51,15 @@ class Standing(NamedTuple):
     animal: Animal
     rest: Posed
     vertices: np.ndarray
+    length: float
+    """Its greatest extent at rest, mostly from nose to tail. No part of it is as far as that from its middle."""
 
     @classmethod
     def of(cls, model: AnimalModel, animal: Animal, rest: Posed) -> "Standing":
-        return cls(animal, rest, model.posed(rest, animal.pose, animal.translation).vertices)
-
-    @property
-    def length(self) -> float:
-        """From its nose to its tail, at rest."""
-        return float(np.ptp(self.rest.vertices[:, 0]))
+        vertices = model.posed(rest, animal.pose, animal.translation).vertices
+        length = float(np.ptp(rest.vertices[:, model.long_axis]))
+        arms = vertices - middle(vertices)
+        return cls(animal, rest, vertices, max(length, 1.05 * math.sqrt(np.einsum("va,va->v", arms, arms).max())))
 
     def seen_by(self, camera: Camera) -> Animal:
         """The animal as a scene holds it, in the camera's frame."""
@@ -95,23 +98,25 @@ def arrange(
             drawn = np.array([*nearness, _nearness(model, camera, vertices, stride)])
             shown = np.count_nonzero((drawn > 0) & (drawn == drawn.max(axis=0)), axis=(1, 2))
             if shown[0] >= IN_SIGHT * area and shown.min() > max(LEAST * area, 2):
-                herd.append(Standing(_moved(other, turn, shift), other.rest, vertices))
+                herd.append(Standing(_moved(other, turn, shift), other.rest, vertices, other.length))
                 nearness.append(drawn[-1])
                 reaches.append(reach)
                 break
     return herd
 
 
-def with_room_for(others: Sequence[Standing], camera: Camera) -> Camera:
+def with_room_for(model: AnimalModel, others: Sequence[Standing], camera: Camera) -> Camera:
     """The camera to paint a backdrop in. Backdrops keep a clearing round the world's origin, and put bushes and fences
-    behind it, so the origin moves back to the farthest of the `others`."""
+    behind it, so the origin moves back to the farthest of the `others`. They are drawn for animals of `USUAL_LENGTHS`,
+    so the world grows or shrinks to make the model one of those."""
     away = camera.R[2] * (1, 1, 0) / np.linalg.norm(camera.R[2, :2])
     farthest = max((middle(other.vertices) @ away for other in others), default=0)
-    return dataclasses.replace(camera, t=camera.t + camera.R @ away * farthest) if farthest > 0 else camera
+    t = camera.t + camera.R @ away * farthest if farthest > 0 else camera.t
+    return dataclasses.replace(camera, t=t * float(np.clip(model.length, *USUAL_LENGTHS) / model.length))
 
 
 def _heading(rng: np.random.Generator) -> float:
-    """Radians anticlockwise of the subject's. Resting equids often stand head to tail."""
+    """Radians anticlockwise of the subject's. Resting animals often stand head to tail."""
     if rng.random() < SAME_HEADING_SHARE:
         return rng.normal(0, 0.3)
     return rng.normal(np.pi, 0.35) if rng.random() < 0.4 else rng.uniform(-np.pi, np.pi)

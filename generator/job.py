@@ -17,7 +17,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 
 import grevy
 from generator.backgrounds import Catalogue, find_backgrounds
-from generator.coats import RECIPES
+from generator.coats import find_recipe, recipes_for
 from generator.folder import check_folder, claim_folder
 from generator.options import Options
 from generator.subjects import open_captured
@@ -28,9 +28,10 @@ from grevy.dataset.manifest import Manifest
 from grevy.dataset.reader import Dataset, open_dataset
 from grevy.errors import GrevyError
 from grevy.files import publish
+from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
 from grevy.model.prior_file import encode_prior, prior_fingerprint
-from grevy.model.storage import built_in_model, fingerprint
+from grevy.model.storage import chosen_model, encode_model, fingerprint
 from grevy.sheet import write_sheet
 from pose_priors import PosePrior
 
@@ -48,9 +49,9 @@ def run_job(chosen: Options) -> Dataset:
     report: Callable[[str], None] = (lambda line: None) if chosen.quiet else say
     started, root = time.monotonic(), chosen.root
     captured = open_captured(chosen)
-    model = captured.model if captured else built_in_model(chosen.species)
+    model = captured.model if captured else chosen_model(chosen.model, chosen.species)
     prior = pose_prior(model, chosen.pose_prior)
-    check_names(chosen, prior)
+    check_names(chosen, model, prior)
     stored = check_folder(root)
     if stored and stored.sources.get("backgrounds") == "builtin":  # even if COCO has been downloaded since
         chosen = dataclasses.replace(chosen, backgrounds=chosen.backgrounds or "builtin")
@@ -60,7 +61,7 @@ def run_job(chosen: Options) -> Dataset:
     if chosen.pose_prior:  # the workers read the dataset's copy, so the file may change while they run
         sources["pose_prior"] = prior_fingerprint(prior, model)
         absolute = dataclasses.replace(absolute, pose_prior=root.absolute() / POSE_PRIOR)
-    run = Run(os.urandom(8).hex(), absolute, captured)
+    run = Run(os.urandom(8).hex(), absolute, captured, encode_model(model) if chosen.model else None)
     workers = min(chosen.workers or _default_workers(), chosen.subjects * chosen.per_subject)
 
     try:
@@ -168,15 +169,17 @@ def _default_workers() -> int:
     return max(1, min(cpu_count(), psutil.virtual_memory().available // WORKER_MEMORY))
 
 
-def check_names(options: Options, prior: PosePrior) -> None:
+def check_names(options: Options, model: AnimalModel, prior: PosePrior) -> None:
     """Refuse activities and coats that do not exist."""
     for flag, given, known in (
         ("--activities", options.activities, prior.activities),
-        ("--coat", [options.coat], RECIPES),
+        ("--coat", [options.coat], recipes_for(model)),
     ):
         for name in given:
             if name is not None and name not in known:
                 raise GrevyError(f"{flag} cannot be {name!r}. Choose from: {', '.join(known)}.")
+    for kind in model.only(options.species).species[options.species].kinds:
+        find_recipe(model, options.coat or kind.coat)
 
 
 def _stage_hash(path: Path) -> str:

@@ -89,7 +89,7 @@ class SampleMaker:
             animals = tuple(standing.seen_by(camera) for standing in herd)
             towards, sun, sky = draw_light(stream(options.seed, Stream.LIGHT, *key), camera)
             rng = stream(options.seed, Stream.BACKGROUND, *key)
-            background = self.backgrounds.draw(with_room_for(herd[1:], camera), rng, towards)
+            background = self.backgrounds.draw(with_room_for(model, herd[1:], camera), rng, towards)
             if matching := feature(options, Stream.MATCHED_LIGHT, key):
                 sun, sky = match_light(matching, camera, background, towards, sun, sky)
             light = light_over(animals[0].tint @ background.ground, towards, sun, sky)

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,8 +36,10 @@ class Options:
     --texture-size. A larger --subjects adds procedural ones."""
     per_subject: Annotated[int, Meta(ge=1, le=10_000_000)] = 1285
     """Samples of each."""
+    model: Path | None = None
+    """A file from `grevy import-model`, or a dataset's folder, in place of the built-in model."""
     species: str = "zebra"
-    """zebra or horse."""
+    """zebra or horse. With --model, one of that model's: its first, unless this is given."""
     preset: Literal["wild", "paper"] = "wild"
     """wild: herds, foliage, and cameras and light as in real photos. paper: one clean, whole animal. It only gives the
     next six options their defaults, which are all 0 under paper."""
@@ -78,7 +81,7 @@ class Options:
     unlit: bool = False
     """Show the texture's own colours, with no light, shadow or degradation."""
     coat: str | None = None
-    """Give all procedural subjects this coat recipe, such as grevys_zebra, plains_zebra or brown."""
+    """Give all procedural subjects this coat recipe, such as plains_zebra, brown, own, spotted or generic."""
     pose_prior: Path | None = None
     """A file from `grevy learn-prior`, to draw poses from in place of the model's own prior."""
     activities: tuple[str, ...] = ()
@@ -109,7 +112,7 @@ class Options:
     @property
     def root(self) -> Path:
         """The dataset's folder."""
-        return self.out or Path("outputs", self.species)
+        return self.out or Path("outputs", re.sub(r"[^\w-]+", "_", self.species)[:60] or "dataset")
 
     def share(self, feature: str) -> float:
         """The share of samples that have one feature of the `WILD`: as it was given, or else the preset's."""
@@ -123,13 +126,13 @@ class Options:
         return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
 
-PATHS = ("out", "pose_prior", "subjects_from", "stage", "backgrounds")
+PATHS = ("out", "model", "pose_prior", "subjects_from", "stage", "backgrounds")
 _NAMES = [field.name for field in dataclasses.fields(Options)]
 
 
 def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None = None) -> Options:
     """Checked options: the defaults, overridden by the TOML file `config`, overridden by `values`."""
-    options = _convert(_plain(default_options(config, values.get("subjects_from"))) | _plain(values), "")
+    options = _convert(_plain(default_options(config, values)) | _plain(values), "")
     if options.subjects * options.per_subject > MAX_SAMPLES:
         raise GrevyError(f"A dataset holds at most {MAX_SAMPLES:,} samples. Lower --subjects or --per-subject.")
     if options.elevation[0] > options.elevation[1]:
@@ -139,16 +142,21 @@ def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None =
     return dataclasses.replace(options, renderer="cycles") if options.stage else options
 
 
-def default_options(config: str | os.PathLike[str] | None, subjects_from: str | os.PathLike[str] | None) -> Options:
-    """What holds unless it is given: the TOML file's options, over those that suit the captured subjects."""
+def default_options(config: str | os.PathLike[str] | None, values: dict[str, Any]) -> Options:
+    """What holds unless it is among the `values`: the TOML file's options, over those that suit the captured subjects
+    or the model."""
     options = read_config(config) if config else Options()
-    folder = _convert(_plain({"subjects_from": subjects_from}), "").subjects_from or options.subjects_from
-    if folder is None:
-        return options
-    from grevy.dataset.captured import Index, subject_files  # h5py would slow --help down
+    given = _convert(_plain({name: values.get(name) for name in ("subjects_from", "model")}), "")
+    own: dict[str, Any] = {}
+    if folder := given.subjects_from or options.subjects_from:
+        from grevy.dataset.captured import Index, subject_files  # h5py would slow --help down
 
-    index = Index.read(folder)
-    own = {"subjects": len(subject_files(folder)), "species": index.species, "texture_size": index.texture_size}
+        index = Index.read(folder)
+        own = {"subjects": len(subject_files(folder)), "species": index.species, "texture_size": index.texture_size}
+    elif file := given.model or options.model:
+        from grevy.model.storage import chosen_model
+
+        own = {"species": next(iter(chosen_model(file, None).species))}
     return read_config(config, own) if config else _convert(own, "")
 
 

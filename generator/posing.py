@@ -7,12 +7,14 @@ import numpy as np
 
 from generator.collision import Patches, collides, cut_patches
 from generator.grounding import Grounder, Settled
+from generator.overlaps import forgiving
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.poses import pose_prior
 from pose_priors import PosePrior
 
 _TRIES_PER_COMPONENT, _TRIES_PER_ACTIVITY, _MOST_TRIES = 2, 12, 48
+_TRIAL_POSES = 24
 
 
 class Stance(NamedTuple):
@@ -70,7 +72,19 @@ def typical_stances(model: AnimalModel, rest: Posed, activity: str) -> list[Stan
 
 @lru_cache(maxsize=8)
 def _tools(model: AnimalModel, prior: PosePrior) -> tuple[Grounder, Patches]:
-    return Grounder.of(model, prior), cut_patches(model)
+    return Grounder.of(model, prior), collision_patches(model)
+
+
+@lru_cache(maxsize=8)
+def collision_patches(model: AnimalModel) -> Patches:
+    """The model's patches. Those of a model with a prior of its own allow the overlaps that its maker left in it."""
+    patches, prior = cut_patches(model), model.own_prior
+    if prior is None:
+        return forgiving(patches, [model.template], [])
+    rest, rng = Posed(model.template, model.joints), np.random.default_rng(0)
+    meant = (model.posed(rest, pose).vertices for pose in (0 * model.joints, *prior.means))
+    draws = (prior.draw(rng, prior.choose(rng)) for _ in range(_TRIAL_POSES))
+    return forgiving(patches, meant, [model.posed(rest, pose).vertices for pose in draws])
 
 
 def _check_activities(prior: PosePrior, names: tuple[str, ...]) -> None:

@@ -16,6 +16,7 @@ from grevy.dataset.captured import Captured
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.atlas import atlas
+from grevy.model.storage import chosen_model, fingerprint
 from grevy.model.subject import Subject
 from grevy.model.thickness import thickness
 
@@ -57,6 +58,11 @@ def open_captured(options: Options) -> Captured | None:
     if options.subjects_from is None:
         return None
     captured = Captured.open(options.subjects_from, options.subjects)
+    if options.model and fingerprint(chosen_model(options.model, None)) != captured.index.model_sha256:
+        raise GrevyError(
+            f"The subjects in {options.subjects_from} were captured with the model {captured.index.model!r} that they "
+            f"carry, and {options.model} is another. Leave out --model."
+        )
     if options.species != captured.index.species:
         raise GrevyError(
             f"The subjects in {options.subjects_from} are of the species {captured.index.species!r}, not "
@@ -80,15 +86,16 @@ def resized(subject: Subject, size: int) -> Subject:
 
 
 def random_offsets(model: AnimalModel, rng: np.random.Generator) -> np.ndarray:
-    """(V, 3) smooth, mirror-symmetric offsets, in proportion to the thickness of each part and zero on the soles.
+    """(V, 3) smooth offsets, as symmetric as the model, in proportion to each part's thickness and zero on the soles.
 
     They are a gentle warp of space rather than a push along the normals, so thin parts cannot turn inside out.
     """
     warp = Noise(rng)(model.template, 0.16 * model.length).T
-    warp = (warp + warp[model.mirror] * [1, -1, 1]) / np.sqrt(2)
-    height = model.template[:, 2] - model.template[model.contacts, 2].max()
+    height = model.template[:, 2] - model.template[model.contacts, 2].max(initial=0)
     scale = OFFSET_SHARE * thickness(model) * smoothstep(0, 0.1 * model.length, height)
-    return (warp * ((scale + scale[model.mirror]) / 2)[:, None]).astype(np.float32)
+    if model.symmetric:
+        warp, scale = (warp + warp[model.mirror] * [1, -1, 1]) / np.sqrt(2), (scale + scale[model.mirror]) / 2
+    return (warp * scale[:, None]).astype(np.float32)
 
 
 def _truncated_normal(rng: np.random.Generator, count: int) -> np.ndarray:

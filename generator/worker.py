@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -23,7 +23,7 @@ from grevy.dataset.format import PREVIEW, Span, subject_path
 from grevy.dataset.shard import ShardWriter
 from grevy.dataset.subjects import load_subject, save_subject
 from grevy.model.animal import AnimalModel
-from grevy.model.storage import built_in_model
+from grevy.model.storage import built_in_model, load_model
 from grevy.model.subject import Subject
 from grevy.sheet import write_sheet
 
@@ -42,11 +42,15 @@ class Run:
     id: str
     options: Options
     captured: Captured | None = None
+    model_file: bytes | None = None
+    """The content of --model, so that the file may change or go while the workers run."""
 
     @property
     def model(self) -> AnimalModel:
         """Captured subjects bring their own."""
-        return self.captured.model if self.captured else built_in_model(self.options.species)
+        if self.captured:
+            return self.captured.model
+        return _sent_model(self.model_file) if self.model_file else built_in_model(self.options.species)
 
     def renderer(self) -> Renderer:
         """This process's renderer, made on first use."""
@@ -54,6 +58,11 @@ class Run:
             _renderers.clear()
             _renderers[self.id] = make_renderer(self.options, self.model)
         return _renderers[self.id]
+
+
+@lru_cache(maxsize=1)
+def _sent_model(content: bytes) -> AnimalModel:
+    return load_model("--model", content)
 
 
 def start_worker(parent: int) -> None:

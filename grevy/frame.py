@@ -14,8 +14,12 @@ from grevy.model.animal import AnimalModel
 SUBSAMPLES = 3
 """Samples along each side of a pixel. Odd, so that one of them is the pixel's centre, where labels are taken."""
 
-NEAR = 0.05
-"""Metres in front of the camera at which it starts to see."""
+FEW_VERTICES = 4000
+
+
+def near(scale: float) -> float:
+    """Metres in front of the camera at which it starts to see, where the animal's length or distance is `scale`."""
+    return min(0.05, 0.04 * scale)
 
 
 class Frame:
@@ -48,6 +52,10 @@ class Frame:
     def world(self) -> np.ndarray:
         """(N, 3) float32 vertices in the world frame."""
         return self.camera.to_world(self.vertices).astype(np.float32)
+
+    def thinned(self, stride: int) -> np.ndarray:
+        """Every `stride`-th row of `world`, which will do for an outline, or all of a mesh that has none to spare."""
+        return self.world[:: stride if len(self.model.template) > FEW_VERTICES else 1]
 
     @cached_property
     def areas(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay, KDTree
 
-from generator.coats import RECIPES, horse, paint_coat
+from generator.coats import EQUID, horse, paint_coat
 from generator.coats.balance import white_balance, with_gains
 from generator.coats.canvas import Texels, paint
 from generator.coats.figure import figure
@@ -105,7 +105,7 @@ def test_bad_names_and_unfit_models_are_explained(model: AnimalModel) -> None:
 
 
 def test_every_kind_names_a_recipe(model: AnimalModel) -> None:
-    assert {kind.coat for species in model.species.values() for kind in species.kinds} <= set(RECIPES)
+    assert {kind.coat for species in model.species.values() for kind in species.kinds} <= set(EQUID)
 
 
 @quick
@@ -154,7 +154,7 @@ def test_no_two_animals_or_flanks_match(model: AnimalModel, recipe: str) -> None
     assert abs(count_runs(left) - count_runs(right)) <= 4
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", EQUID)
 def test_albedo_is_plausible_and_the_eyes_are_dark(model: AnimalModel, recipe: str) -> None:
     luminance = to_linear(coat(recipe)) @ LUMA
     assert luminance.min() > 0.005 and np.quantile(luminance, 0.99) < 0.82
@@ -206,10 +206,10 @@ def test_the_atlas_seams_do_not_show(model: AnimalModel) -> None:
 
 @pytest.mark.parametrize("recipe", ["grevys_zebra", "horse"])
 def test_faces_agree_along_their_shared_edges(model: AnimalModel, recipe: str) -> None:
-    painter = RECIPES[recipe](model, np.random.default_rng(0))
+    painter = EQUID[recipe](model, np.random.default_rng(0))
     corners = np.concatenate([np.roll(model.faces, -k, axis=1) for k in range(3)])
     weights = np.where((corners[:, 0] < corners[:, 1])[:, None], [0.3, 0.7, 0], [0.7, 0.3, 0]).astype(np.float32)
-    colours = painter(Texels(corners, weights, np.full(len(corners), 0.003, np.float32))).T
+    colours = painter(Texels(corners, weights, np.full(len(corners), 0.003, np.float32), corners[:, 0], 1)).T
     twins = colours[np.lexsort(np.sort(corners[:, :2], axis=1).T)].reshape(-1, 2, 3)
     np.testing.assert_allclose(twins[:, 0], twins[:, 1], atol=0.005)
 

@@ -25,7 +25,7 @@ from generator.options import Options, make_options
 from generator.render.raster import Raster
 from generator.viewpoints import draw_viewpoint, truncated
 from grevy.dataset.format import ANIMAL_FIELDS, split_of
-from grevy.frame import NEAR, Frame
+from grevy.frame import Frame, near
 from grevy.model.subject import Subject
 from train.streaming import Studio
 
@@ -123,7 +123,7 @@ def test_animals_stand_apart_on_one_ground_before_the_camera():
     for index in range(30):
         frame = next(maker.views(index))[1]
         bodies = frame.world.reshape(frame.count, -1, 3)
-        assert frame.vertices[:, 2].min() > NEAR
+        assert frame.vertices[:, 2].min() > near(frame.model.length)
         assert all(-0.01 < body[:, 2].min() < 0.3 for body in bodies)  # a gallop has a flight phase
         depths = frame.vertices[:, 2].reshape(frame.count, -1).mean(axis=1)
         sides |= set(np.sign(depths[1:] - depths[0]))

@@ -14,7 +14,7 @@ from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
 from grevy.model.prior_file import prior_fingerprint
-from grevy.model.storage import built_in_model, fingerprint
+from grevy.model.storage import built_in_model, chosen_model, fingerprint
 from grevy.networks.storage import Stored, require_same_model
 from train.evaluation.cases import Cases, CocoCases, JoinedCases, shard_cases
 from train.options import Options
@@ -51,18 +51,19 @@ class Data:
 
 def open_data(options: Options, preset: Preset, start: Stored | None, devices: int) -> Data:
     """Open all that the options name. It must be of the same model as the network to `start` from."""
-    framing = Framing(preset.design.margin, roll=preset.roll, mirror=preset.mirror)
     data = _shards(options.datasets, preset, options.stream, start) if options.datasets else None
     if options.stream:
-        data = _stream(options, preset, framing, devices, data)
+        data = _stream(options, preset, devices, data, start)
         if start:
             require_same_model(start, data.model, start.path, "--stream")
     if data is None:
         assert start is not None
         data = Data(start.model)
     model = data.model
+    if preset.mirror and not model.symmetric:
+        data.lines.append(f"The model {model.name} is not symmetric, so no sample is mirrored.")
     if options.coco:
-        data.photos = Photos(_read(options, "coco", data), model, preset.design, framing)
+        data.photos = Photos(_read(options, "coco", data), model, preset.design, _framing(preset, model))
         data.lines.append(f"Photos: {len(data.photos):,} labelled animals from {options.coco}.")
     if options.val:
         coco = _read(options, "val", data)
@@ -71,6 +72,10 @@ def open_data(options: Options, preset: Preset, start: Stored | None, devices: i
     if options.keypoint_map:
         data.sources["keypoint_map"] = _digest(options.keypoint_map.read_bytes())
     return data
+
+
+def _framing(preset: Preset, model: AnimalModel) -> Framing:
+    return Framing(preset.design.margin, roll=preset.roll, mirror=preset.mirror and model.symmetric)
 
 
 def _shards(paths: Sequence[Path], preset: Preset, for_validation: bool, start: Stored | None) -> Data:
@@ -112,27 +117,34 @@ def _crops(path: Path, preset: Preset, held_out: int, lines: list[str]) -> CropD
     return crops
 
 
-def _stream(options: Options, preset: Preset, framing: Framing, devices: int, stored: Data | None) -> Data:
+def _stream(options: Options, preset: Preset, devices: int, stored: Data | None, start: Stored | None) -> Data:
     # The generator takes a while to import.
     from generator.backgrounds import find_backgrounds
     from generator.job import check_names
+    from generator.options import read_config
     from train.streaming import Fresh, FreshCases, Studio, stream_options
 
-    chosen = stream_options(options.stream_config, preset.design)
-    model = built_in_model(chosen.species)
+    file = options.model or (read_config(options.stream_config).model if options.stream_config else None)
+    carrier = stored or start
+    model = carrier.model if carrier and not file else chosen_model(file, None)
+    chosen = stream_options(options.stream_config, preset.design, next(iter(model.species)))
+    if not (file or carrier):
+        model = built_in_model(chosen.species)
     prior = pose_prior(model, chosen.pose_prior)
-    check_names(chosen, prior)
+    check_names(chosen, model, prior)
     data = stored or Data(model)
     if fingerprint(model) != fingerprint(data.model):
         raise GrevyError(
-            f"{options.datasets[0]} is of the model {data.model.name!r}, and not of the built-in {model.name!r} that "
-            f"--stream renders. Leave one of them out."
+            f"{options.datasets[0]} is of the model {data.model.name!r}, and {file} holds another, {model.name!r}. "
+            f"Leave one of them out."
         )
     backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, data.lines.append)
     studio, settings = Studio(chosen, model, backgrounds), chosen.settings() | {"backgrounds": backgrounds.fingerprint}
     settings |= {"pose_prior": prior_fingerprint(prior, model)} if chosen.pose_prior else {}
     data.sources["stream_config"] = _digest(msgspec.json.encode(settings, order="sorted"))
-    data.rendered = Fresh(studio, framing, bool(preset.design.flow_channels), preset.batch_size, devices)
+    data.rendered = Fresh(
+        studio, _framing(preset, model), bool(preset.design.flow_channels), preset.batch_size, devices
+    )
     data.lines += [f"Data: fresh {chosen.species} samples, {len(data.rendered):,} to an epoch.", backgrounds.summary]
     if data.cases is None:
         data.cases, data.validated_on = lambda limit: FreshCases(studio, model, limit), "fresh held-out subjects"

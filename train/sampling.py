@@ -11,7 +11,7 @@ import numpy as np
 
 from grevy.dataset.crops import CropDataset
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import Convention, find_convention
+from grevy.model.keypoints import Convention
 from train.augmentation import DICE
 
 Item = dict[str, Any]
@@ -84,7 +84,7 @@ class Shards:
 
 def for_losses(model: AnimalModel, item: Item) -> Item:
     """A rendered sample's item, as the losses take it: all of its keypoints are labelled, the hidden ones too."""
-    landmarks = as_landmarks(model, find_convention(model.keypoints), item["keypoints"][:, :2], 1)
+    landmarks = as_landmarks(model, model.convention, item["keypoints"][:, :2], 1)
     kept = {name: value for name, value in item.items() if name not in ("K", "keypoints", "keypoints_3d")}
     return kept | {"landmarks": landmarks, "has_mask": True, "has_3d": True}
 

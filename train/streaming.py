@@ -22,7 +22,6 @@ from grevy.dataset.subjects import small_textures
 from grevy.errors import GrevyError
 from grevy.metrics import Truth
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import find_convention
 from grevy.model.subject import Subject
 from grevy.networks.design import Design
 from train.evaluation.cases import Case
@@ -38,11 +37,13 @@ _recent_subject = lru_cache(MOST_LANES + 8)(procedural_subject)
 """A subject's companions are the subjects of the neighbouring lanes, so herds cost hardly any new ones."""
 
 
-def stream_options(config: Path | None, design: Design) -> Options:
-    """The generator's options: the TOML file's, over an image and a texture no larger than the crops can show."""
+def stream_options(config: Path | None, design: Design, species: str = Options.species) -> Options:
+    """The generator's options: the TOML file's, over `species` and an image and a texture no larger than the crops can
+    show."""
     size = min(2 * design.size, Options.size)
     defaults = {"renderer": "raster", "size": size, "texture_size": 512 if size <= 384 else Options.texture_size}
-    options = make_options(vars(read_config(config, defaults)) if config else defaults)
+    defaults["species"] = species
+    options = make_options((vars(read_config(config, defaults)) if config else defaults) | {"model": None})
     if options.renderer != "raster":
         raise GrevyError(f"{config}: --stream has only the raster renderer. Leave out renderer and stage.")
     if options.subjects_from:
@@ -122,7 +123,7 @@ class FreshCases:
         return iter(self._cases)
 
     def _render(self) -> Iterator[Case]:
-        convention, ids = find_convention(self.model.keypoints), count(1)
+        convention, ids = self.model.convention, count(1)
         category = Category(1, self.model.name, convention, convention.names)
         for maker in map(self.studio.maker, map(held_out_subject, count())):
             for index in range(CASES_A_SUBJECT):

@@ -5,12 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from generator.coats import horse, zebra
+from generator.coats import generic, horse, own, zebra
 from generator.coats.canvas import Painter, paint
+from generator.coats.figure import lacking
 from grevy.errors import GrevyError
-from grevy.model.animal import AnimalModel
+from grevy.model.animal import OWN, AnimalModel
 
-RECIPES: dict[str, Callable[[AnimalModel, np.random.Generator], Painter]] = {
+Recipe = Callable[[AnimalModel, np.random.Generator], Painter]
+
+EQUID: dict[str, Recipe] = {
     "grevys_zebra": partial(zebra.grevys, foal=False),
     "plains_zebra": partial(zebra.plains, foal=False),
     "grevys_foal": partial(zebra.grevys, foal=True),
@@ -18,10 +21,27 @@ RECIPES: dict[str, Callable[[AnimalModel, np.random.Generator], Painter]] = {
     "horse": horse.any_colour,
     "brown": horse.plain_brown,
 }
+GENERIC: dict[str, Recipe] = {
+    "generic": generic.coat,
+    **{name: partial(generic.coat, pattern=name) for name in generic.PATTERNS},
+}
+
+
+def recipes_for(model: AnimalModel) -> dict[str, Recipe]:
+    """Those that suit `model`, the most particular first."""
+    return ({} if lacking(model) else EQUID) | ({} if model.texture is None else {OWN: own.coat}) | GENERIC
+
+
+def find_recipe(model: AnimalModel, name: str) -> Recipe:
+    """The recipe called `name`. With no name, variations of the model's texture, or else generic coats."""
+    recipes = recipes_for(model)
+    if not name:
+        return recipes.get(OWN, generic.coat)
+    if name not in recipes:
+        raise GrevyError(f"The model {model.name} has no coat recipe {name!r}. Choose from: {', '.join(recipes)}.")
+    return recipes[name]
 
 
 def paint_coat(model: AnimalModel, recipe: str, rng: np.random.Generator, size: int) -> np.ndarray:
     """A new (size, size, 3) uint8 sRGB coat by the named recipe."""
-    if recipe not in RECIPES:
-        raise GrevyError(f"There is no coat recipe {recipe!r}. Choose from: {', '.join(RECIPES)}.")
-    return paint(model, RECIPES[recipe](model, rng), size)
+    return paint(model, find_recipe(model, recipe)(model, rng), size)

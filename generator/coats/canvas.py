@@ -24,6 +24,10 @@ class Texels:
     corners: np.ndarray
     weights: np.ndarray
     width: np.ndarray
+    places: np.ndarray
+    """(N,) flat indices into the texture."""
+    size: int
+    """The texture's side."""
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Per-vertex values, (V,) or (V, C), at these texels: (N,) or (N, C)."""
@@ -39,7 +43,7 @@ class Texels:
         return np.clip(0.5 + depth / (1.5 * self.width + np.float32(blur)), 0, 1)
 
     def __getitem__(self, chosen: np.ndarray) -> "Texels":
-        return Texels(self.corners[chosen], self.weights[chosen], self.width[chosen])
+        return Texels(self.corners[chosen], self.weights[chosen], self.width[chosen], self.places[chosen], self.size)
 
 
 Painter = Callable[[Texels], np.ndarray]
@@ -51,11 +55,18 @@ def paint(model: AnimalModel, painter: Painter, size: int) -> np.ndarray:
     if not sheet.mask.any():
         raise GrevyError(f"A texture of {size} × {size} has no texel on the model {model.name}. Use a larger one.")
     widths = _texel_widths(model) / np.float32(size)
-    colours = np.empty((len(sheet.face), 3), np.uint8)
+    colours, places = np.empty((len(sheet.face), 3), np.uint8), np.flatnonzero(sheet.mask)
     for start in range(0, len(colours), BATCH):
         part = slice(start, start + BATCH)
-        colours[part] = to_srgb(painter(Texels(sheet.corners[part], sheet.weights[part], widths[sheet.face[part]]))).T
+        texels = Texels(sheet.corners[part], sheet.weights[part], widths[sheet.face[part]], places[part], size)
+        colours[part] = to_srgb(painter(texels)).T
     return colours.take(_nearest_texel(model, size), axis=0)
+
+
+def padded(model: AnimalModel, texture: np.ndarray) -> np.ndarray:
+    """The (S, S, 3) `texture`, in which each texel outside the atlas's islands copies the nearest one inside."""
+    mask = atlas(model, len(texture)).mask
+    return texture[mask].take(_nearest_texel(model, len(texture)), axis=0) if mask.any() else texture
 
 
 def mix(under: np.ndarray | float, over: np.ndarray | float, cover: np.ndarray | float) -> np.ndarray:

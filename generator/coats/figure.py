@@ -77,12 +77,16 @@ class Figure:
         return self.model.attributes[attribute]
 
 
+def lacking(model: AnimalModel) -> list[str]:
+    """The landmarks and attributes that `model` would need to wear an equid's coat."""
+    missing = [name for name in (*ANCHORS, *FEATURES) if name not in model.landmark_names]
+    return missing + [name for name in ATTRIBUTES if name not in model.attributes]
+
+
 @lru_cache(maxsize=1)
 def figure(model: AnimalModel) -> Figure:
     """Fit `model` to the figure by its landmarks."""
-    missing = [name for name in (*ANCHORS, *FEATURES) if name not in model.landmark_names]
-    missing += [name for name in ATTRIBUTES if name not in model.attributes]
-    if missing:
+    if missing := lacking(model):
         raise GrevyError(f"The model {model.name} cannot wear an equid's coat: it lacks {', '.join(missing)}.")
     on_template = _landmarks(model, model.template)
     points = _warp(model.template, np.array([on_template[name] for name in ANCHORS]))

@@ -22,6 +22,27 @@ class Noise:
         scale = 1 / np.broadcast_to(np.asarray(size, np.float32), 3)
         return _value_noise(self._lattice, np.ascontiguousarray(points, np.float32), scale, self._shift)
 
+    def cells(self, points: np.ndarray, size: float) -> np.ndarray:
+        """(2, N) distances, in units of `size`, to the nearest and the next of random seeds about that far apart."""
+        return _cell_noise(self._lattice, np.ascontiguousarray(points / size + self._shift, np.float32))
+
+
+@kernel(fastmath=True)
+def _cell_noise(lattice: np.ndarray, points: np.ndarray) -> np.ndarray:
+    out = np.empty((2, len(points)), np.float32)
+    for n in range(len(points)):
+        x, y, z = points[n, 0], points[n, 1], points[n, 2]
+        first = second = 9.0
+        for i in range(round(x) - 1, round(x) + 2):
+            for j in range(round(y) - 1, round(y) + 2):
+                for k in range(round(z) - 1, round(z) + 2):
+                    a, b, c = i % _PERIOD, j % _PERIOD, k % _PERIOD
+                    square = (i + 0.13 * lattice[a, b, c, 0] - x) ** 2 + (j + 0.13 * lattice[a, b, c, 1] - y) ** 2
+                    square += (k + 0.13 * lattice[a, b, c, 2] - z) ** 2
+                    first, second = min(first, square), min(second, max(first, square))
+        out[0, n], out[1, n] = math.sqrt(first), math.sqrt(second)
+    return out
+
 
 @kernel(fastmath=True)
 def _value_noise(lattice: np.ndarray, points: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:

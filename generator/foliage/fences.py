@@ -14,7 +14,7 @@ def build_fence(rng: np.random.Generator, site: Site) -> Strokes:
     """A straight fence that runs at a slant across the view, and passes in front of every animal."""
     stature, turn = site.stature, rng.normal(0, 0.3)
     run, away = (site.axes[:, :2] @ [[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]).T
-    nearest = float((site.frame.world[::8] @ away).min())
+    nearest = float((site.frame.thinned(8) @ away).min())
     room = max(nearest - float(site.frame.camera.position @ away), 0)
     level = min(0.15 * room / site.frame.camera.position[2], 1)  # from above, only a near fence crosses an animal
     middle = away * (nearest - min(stature * (0.05 + rng.uniform(0, 0.8) * level), 0.3 * room))

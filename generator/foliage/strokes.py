@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grevy.frame import NEAR, SUBSAMPLES, Frame
+from grevy.frame import SUBSAMPLES, Frame, near
 from grevy.kernels import kernel
 
 KNOTS = 4
@@ -45,7 +45,8 @@ def draw_strokes(frame: Frame, strokes: Strokes, defocus: float, widest_blur: fl
     order = np.argsort(np.einsum("i,in->n", projection[2, :3], points[:, 1]))
     nearness, free = _animals(*frame.samples)
     layer = np.zeros((camera.height, camera.width), np.uint64)
-    lens = float(camera.K[0, 0]), float(frame.pixel_size * camera.K[0, 0]), float(defocus), float(widest_blur)
+    focal, focus = float(camera.K[0, 0]), float(frame.pixel_size * camera.K[0, 0])
+    lens = focal, near(frame.model.length), focus, float(defocus), float(widest_blur)
     _draw(layer, nearness, free, *frame.window[:2], projection, *lens, order, points, widths, colours, shades)
     return layer, (layer[frame.window.slices] >= np.uint64(128 << 56)) & (free < 255)
 
@@ -102,6 +103,7 @@ def _draw(
     top: int,
     projection: np.ndarray,
     focal: float,
+    closest: float,
     focus: float,
     defocus: float,
     widest_blur: float,
@@ -121,11 +123,11 @@ def _draw(
                 seen[knot, k] = projection[k, 3]
                 for j in range(3):
                     seen[knot, k] += projection[k, j] * points[j, knot, n]
-            near = 1 / max(seen[knot, 2], NEAR)
+            near = 1 / max(seen[knot, 2], closest)
             seen[knot, 0] *= near
             seen[knot, 1] *= near
             seen[knot, 2], seen[knot, 3] = near, half * widths[knot, n] * focal * near
-        if max(seen[0, 2], seen[1, 2], seen[2, 2], seen[3, 2]) >= 1 / NEAR:
+        if max(seen[0, 2], seen[1, 2], seen[2, 2], seen[3, 2]) >= 1 / closest:
             continue
         blur = 0.6 + min(defocus * abs(1 - focus * seen[1, 2]), widest_blur)
         major = int(abs(seen[-1, 1] - seen[0, 1]) >= abs(seen[-1, 0] - seen[0, 0]))

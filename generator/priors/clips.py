@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from generator.collision import collides, cut_patches
+from generator.collision import collides
 from generator.grounding import Grounder
+from generator.posing import collision_patches
 from generator.priors.examples import Example, examples, kept_share
 from generator.priors.fits import Fits
 from grevy.model.animal import AnimalModel, Posed
@@ -43,7 +44,7 @@ class _Varier:
     """Draws poses near an example. A joint varies the more, the less the photo showed of it."""
 
     def __init__(self, grounder: Grounder) -> None:
-        self.grounder, self.patches = grounder, cut_patches(grounder.model)
+        self.grounder, self.patches = grounder, collision_patches(grounder.model)
         groups = Joints.of(grounder.prior).groups
         self.apart = (groups != groups[0])[:, None]
         """The joints that move independently of the trunk and legs, and so may do as in any posture of the activity."""

@@ -17,10 +17,10 @@ class LearnPrior:
     """The new file to write, such as prior.npz."""
     share: Annotated[float, tyro.conf.arg(metavar="X")] = 0.5
     """How much of the prior comes from the fits. The rest is the model's own; 1 leaves that out."""
-    species: Annotated[str, tyro.conf.arg(metavar="NAME")] = "zebra"
+    species: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
     """The built-in species that was fitted."""
     model: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
-    """The model that was fitted, in place of --species."""
+    """The model that was fitted, in place of --species. Captured subjects carry their own."""
 
 
 def learn_prior(prog: str, args: list[str]) -> None:

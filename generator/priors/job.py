@@ -10,6 +10,7 @@ from generator.priors.clips import MOST_FITS, learn_clips
 from generator.priors.commands import LearnPrior
 from generator.priors.fits import read_fits
 from grevy.console import say
+from grevy.dataset.format import MODEL
 from grevy.errors import GrevyError
 from grevy.files import publish, user_path
 from grevy.model.animal import AnimalModel, Posed
@@ -35,7 +36,8 @@ def run(command: LearnPrior) -> None:
     for path in (out, sheet):
         if os.path.lexists(path):
             raise GrevyError(f"{path} is there already. Delete it, or choose another --out.")
-    model = chosen_model(command.model, command.species)
+    carrier = next((path for path in map(user_path, command.fits) if (path / MODEL).is_file()), None)
+    model = chosen_model(command.model or carrier, command.species)
     fits, base = read_fits([user_path(path) for path in command.fits], model), pose_prior(model)
     sampled = f" A random {MOST_FITS:,} of them stand for all." * (len(fits.poses) > MOST_FITS)
     gone = f" Of deleted subjects and skipped: {fits.deleted:,}." * bool(fits.deleted)

@@ -9,7 +9,7 @@ from generator.render.ambient import Ambient, stretch
 from generator.render.compositing import darken
 from generator.render.sunlight import ShadowMap
 from grevy.curves import smoothstep
-from grevy.frame import NEAR, Frame
+from grevy.frame import Frame, near
 from grevy.geometry.camera import project
 from grevy.geometry.window import Window
 from grevy.scene import Light
@@ -29,10 +29,10 @@ class ShadedGround:
     @classmethod
     def under(cls, frame: Frame, light: Light) -> "ShadedGround":
         """Found from the animals flattened onto the ground, straight down and along the sun's rays."""
-        camera, standing = frame.camera, frame.world[::4]
+        camera, standing = frame.camera, frame.thinned(4)
         flat = [standing - standing[:, 2:] * (way / way[2]) for way in (np.array([0, 0, 1.0]), light.direction)]
         points = camera.from_world(np.concatenate(flat))
-        points[:, 2] = np.maximum(points[:, 2], NEAR)
+        points[:, 2] = np.maximum(points[:, 2], near(frame.model.length))
         margin = MARGIN * frame.model.length / frame.pixel_size
         full = Window.round(project(points, camera.K), margin)
         window = full.clipped(camera.width, camera.height)

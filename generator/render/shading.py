@@ -35,13 +35,19 @@ def shade(
     attributes = np.hstack([frame.normals, shadows.vertices, ambient], dtype=np.float32)
     for a, (animal, coat) in enumerate(zip(scene.animals, coats, strict=True)):
         own, size = frame.vertex_range(a), len(coat.rgba)
+        faces, corners = model.faces, attributes[own]
+        if not model.closed:  # a face that shows its back takes its corners from a second set, with opposite normals
+            backs = ~frame.facing[a * len(faces) : (a + 1) * len(faces), None]
+            faces = faces + backs * np.int32(len(corners))
+            behind = np.hstack([-frame.normals[own], shadows.behind[own], ambient[own]], dtype=np.float32)
+            corners = np.vstack([corners, behind])
         _shade(
             *frame.samples,
             *frame.window_of(a).inside(frame.window),
             a * len(model.faces),
             _planes(frame.points[own], model.faces, model.uv * np.float32(size), model.uv_faces),
-            model.faces,
-            attributes[own],
+            faces,
+            corners,
             coat.rgba.view(np.uint32)[..., 0],
             blend or frame.camera.width > size,  # texels larger than pixels would show their edges
             decode_table(),

@@ -1,17 +1,22 @@
 """Where the sun reaches: a shadow map, drawn by the rasteriser from the sun's side."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
 
 from grevy.frame import Frame
+from grevy.geometry.mesh import directed_edges, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.kernels import kernel
+from grevy.model.animal import AnimalModel
 
 MAX_TEXELS = 2048
 BORDER = 4
 """Empty texels round the animals, so that no look-up leaves the map."""
+COARSE = 0.02
+"""Body lengths: a mesh whose edges are mostly longer shows its facets in its own shadow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,8 @@ class ShadowMap:
     """(3, 4) affine map from the world to column, row and height."""
     vertices: np.ndarray
     """(N, 3) float32 where to look each vertex up: a little off the skin, which then does not shade itself."""
+    behind: np.ndarray
+    """Likewise for the other side of the skin, which an open mesh may show."""
 
 
 def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
@@ -39,8 +46,24 @@ def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
     points = (seen * scale + from_world[:, 3:]).T
     width, height = (extent[:2] * scale).astype(int) + 2 * BORDER + 2
     drawn = rasterise(points, frame.faces, (height, width), frame.model.closed)
-    lifted = points + frame.normals @ axes.T * 1.2 + (0, 0, 0.5)
-    return ShadowMap(drawn.nearness, from_world, np.ascontiguousarray(lifted, np.float32))
+    outward = frame.normals @ axes.T * 1.2
+    if (bulges := _bulges(frame.model)) is not None:
+        outward *= 1 + np.tile(bulges, frame.count)[:, None] * scale / 1.2
+    lifted = np.ascontiguousarray(points + outward + (0, 0, 0.5), np.float32)
+    behind = lifted if frame.model.closed else np.ascontiguousarray(lifted - 2 * outward, np.float32)
+    return ShadowMap(drawn.nearness, from_world, lifted, behind)
+
+
+@lru_cache(maxsize=2)
+def _bulges(model: AnimalModel) -> np.ndarray | None:
+    """(V,) metres by which the smooth skin that a coarse mesh's normals suggest lies outside its faces. Looked up from
+    there, the light fades round the body as the normals say, and does not stop at the edge of a facet."""
+    start, end = directed_edges(model.faces).T
+    edges, normals = model.template[end] - model.template[start], vertex_normals(model.template, model.faces)
+    if np.median(np.linalg.norm(edges, axis=1)) < COARSE * model.length:
+        return None
+    drops = np.maximum(-(edges * normals[start]).sum(axis=1), 0)
+    return 0.6 * np.bincount(start, drops, len(normals)) / np.bincount(start, minlength=len(normals)).clip(1)
 
 
 @njit(inline="always", fastmath=True)

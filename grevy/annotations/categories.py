@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from grevy.annotations.records import Category, Id
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import CONVENTIONS, Convention
+from grevy.model.keypoints import Convention, conventions_of
 
 SHOWN_NAMES = 12
 
@@ -22,8 +22,11 @@ def listing(names: Sequence[str]) -> str:
     return ", ".join(names[:SHOWN_NAMES]) + f" and {rest:,} more" * (rest > 0)
 
 
-def choose_categories(names: Mapping[str, str], wanted: Sequence[str], model: AnimalModel) -> set[str]:
-    """Of the ids in `names`, those that are `wanted`; or else those of the model's species, or the only one."""
+def choose_categories(
+    names: Mapping[str, str], wanted: Sequence[str], model: AnimalModel, groups: Mapping[str, str]
+) -> set[str]:
+    """Of the ids in `names`, those that are `wanted`; or else the only one, or those of the model's species by their
+    names or, failing that, by their supercategories in `groups`."""
     choices = f"Choose with --category from: {listing([repr(name) for name in names.values()])}."
     chosen: set[str] = set()
     for word in wanted:
@@ -34,6 +37,7 @@ def choose_categories(names: Mapping[str, str], wanted: Sequence[str], model: An
     if wanted or len(names) == 1:
         return chosen or set(names)
     chosen = {key for key, name in names.items() if species_named(name, model)}
+    chosen = chosen or {key for key, name in groups.items() if name and species_named(name, model)}
     if not chosen:
         raise GrevyError(f"has several categories, and none is called {' or '.join(model.species)}. {choices}")
     return chosen
@@ -43,7 +47,9 @@ def species_named(category: str, model: AnimalModel) -> str | None:
     """The one of the model's species that a category is named after, if any."""
     last = plain(re.split(r"[\W_]+", category.strip())[-1])  # a plains zebra is one, and a zebra finch is not
     words = {plain(category), last, last.removesuffix("s")}
-    return next((key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class)}), None)
+    return next(
+        (key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class or key)}), None
+    )
 
 
 def read_category(id: Id, name: str, names: Sequence[str], model: AnimalModel, table: Convention | None) -> Category:
@@ -61,11 +67,11 @@ def read_category(id: Id, name: str, names: Sequence[str], model: AnimalModel, t
 
 
 def _built_in(category: str, names: Sequence[str], model: AnimalModel) -> Convention:
-    marks = model.landmark_names
-    known = {key: convention for key, convention in CONVENTIONS.items() if set(convention.landmarks) <= set(marks)}
+    known = conventions_of(model)
     subsets = {key: _subset(convention, names) for key, convention in known.items()}
     whole = {key: subset for key, subset in subsets.items() if len(subset.names) == len(names)}
-    remedy = 'Give --keypoint-map a TOML file with, under [keypoints], lines such as nose = "noseTip".'
+    example = "noseTip" if "noseTip" in model.landmark_names else model.landmark_names[0]
+    remedy = f'Give --keypoint-map a TOML file with, under [keypoints], lines such as nose = "{example}".'
     if not whole:
         nearest = max(subsets, key=lambda key: len(subsets[key].names), default=None)
         unknown = [repr(name) for name in names if nearest is None or name not in subsets[nearest].names]

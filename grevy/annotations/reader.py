@@ -37,6 +37,7 @@ class _Category(msgspec.Struct):
     id: Id
     name: Id | None = None
     keypoints: list[Id] | None = None
+    supercategory: Any = None
 
 
 class _Image(msgspec.Struct, frozen=True):
@@ -163,7 +164,8 @@ def _chosen(
             coco.problems.append(f"Annotation {name}: {error}")
     counts = Counter(_key(entry.category_id) for entry in entries)
     names = {key: str(kinds[key].name or key) for key, _ in counts.most_common()}
-    chosen = choose_categories(names, wanted, model) if entries else set()
+    groups = {key: str(kinds[key].supercategory or "") for key in names}
+    chosen = choose_categories(names, wanted, model, groups) if entries else set()
     if others := [f"{name!r} ({counts[key]:,})" for key, name in names.items() if key not in chosen]:
         used = [f"{name!r} ({counts[key]:,})" for key, name in names.items() if key in chosen]
         coco.notes.append(f"Using {listing(used)}. Skipped {listing(others)}. --category chooses.")

@@ -48,7 +48,8 @@ class CropDataset(torch.utils.data.Dataset):
 
     Each side of a box moves out by `margin` times its width or height or, with `noise`, by anything from none to twice
     that. A crop is turned by a normal angle with a standard deviation of `roll` radians, and with `mirror` every other
-    one, on average, is mirrored. All that is drawn afresh from torch's generator whenever an item is read.
+    one, on average, is mirrored, if the model is symmetric. All that is drawn afresh from torch's generator whenever
+    an item is read.
 
     Keypoints follow the `convention`, such as "ap10k", or the dataset's own. Without `textures`, reading is faster.
     """
@@ -71,7 +72,7 @@ class CropDataset(torch.utils.data.Dataset):
                 raise GrevyError(f"A CropDataset's {name} cannot be {value}. Give a number from {low} to {high}.")
         keys = KEYS + TEXTURE_KEYS * bool(textures)
         self.samples = open_dataset(path, split=split, keys=keys, convention=convention)
-        self.size, self.framing = int(size), Framing(margin, noise, roll, mirror)
+        self.size, self.framing = int(size), Framing(margin, noise, roll, mirror and self.model.symmetric)
 
     @property
     def model(self) -> AnimalModel:
@@ -118,7 +119,7 @@ def crop_sample(model: AnimalModel, sample: Sample, crop: Crop, convention: str 
     if crop.mirrored:
         deformation, root = deformation[model.mirror] * OTHER_SIDE, root * OTHER_SIDE
         turns, root_turn = OTHER_SIDE[:, None] * turns[model.joint_mirror] * OTHER_SIDE, root_turn * OTHER_SIDE
-        flip = list(find_convention(convention).flip)
+        flip = list(find_convention(convention, model).flip)
         keypoints, points = keypoints[flip], points[flip]
     turns[0] = root_turn
     item = cut_out(crop, sample["image"], sample["silhouette"].view(np.uint8) * np.uint8(255)) | {

@@ -120,7 +120,7 @@ class Dataset(Sequence[Sample]):
     @property
     def convention(self) -> Convention:
         """The names, skeleton and mirror partners of the keypoints."""
-        return find_convention(self._convention or self.model.keypoints)
+        return find_convention(self._convention or self.model.keypoints, self.model)
 
     @property
     def keypoint_names(self) -> tuple[str, ...]:

@@ -16,7 +16,6 @@ from grevy.dataset.format import ANIMAL_FIELDS, CAMERA_FRAME, FLOW_STEPS, IMAGE_
 from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
 from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import CONVENTIONS
 from grevy.scene import Animal, Light, Scene
 
 _TABLES = {"images": IMAGE_FIELDS, "animals": ANIMAL_FIELDS}
@@ -55,7 +54,7 @@ class ShardWriter:
 
     def write(self, path: Path) -> None:
         """Publish the shard at `path`."""
-        model, convention = self._model, CONVENTIONS[self._model.keypoints]
+        model, convention = self._model, self._model.convention
         with writing(path) as file:
             file.attrs.update(
                 model=model.name,

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from grevy import __version__
 from grevy.export.plan import Format, Item, png
-from grevy.frame import NEAR
+from grevy.frame import near
 from grevy.geometry.camera import Camera
 from grevy.geometry.mesh import vertex_normals
 from grevy.model.animal import AnimalModel, Posed
@@ -70,7 +70,7 @@ def encode_glb(name: str, model: AnimalModel, camera: Camera, figures: Iterable[
     document = _Document()
     roots = [_add_camera(document, camera)]
     for a, figure in enumerate(figures):
-        mesh = _add_mesh(document, model, figure.rest, figure.texture)
+        mesh = _add_mesh(document, model, model.bulged(figure.rest.vertices, figure.pose), figure.texture)
         joints = _add_joints(document, model, figure, camera)
         unbind = np.tile(np.eye(4), (len(joints), 1, 1))
         unbind[:, 3, :3] = -figure.rest.joints @ Y_UP.T  # matrices are stored by columns
@@ -93,7 +93,9 @@ def _write(item: Item) -> None:
 def _add_camera(document: _Document, camera: Camera) -> int:
     """Our principal point is the image's centre, the only one that glTF can express."""
     yfov = 2 * float(np.arctan(camera.height / 2 / np.float64(camera.K[1, 1])))
-    lens = {"yfov": yfov, "aspectRatio": camera.width / camera.height, "znear": NEAR, "zfar": 1000.0}
+    distance = float(np.linalg.norm(camera.t))
+    clip = {"znear": near(distance), "zfar": max(1000.0, 10 * distance)}
+    lens = {"yfov": yfov, "aspectRatio": camera.width / camera.height, **clip}
     turn = Rotation.from_matrix(Y_UP @ camera.R.T * (1, -1, -1))  # glTF's camera looks along -z, with y up
     place = {"rotation": turn.as_quat().tolist(), "translation": (Y_UP @ camera.position).tolist()}
     own = document.add("cameras", type="perspective", perspective=lens)
@@ -114,10 +116,10 @@ def _add_joints(document: _Document, model: AnimalModel, figure: Figure, camera:
     return nodes
 
 
-def _add_mesh(document: _Document, model: AnimalModel, rest: Posed, texture: np.ndarray) -> int:
+def _add_mesh(document: _Document, model: AnimalModel, vertices: np.ndarray, texture: np.ndarray) -> int:
     source, faces, fixed = _split_at_seams(model)
-    normals = vertex_normals(rest.vertices, model.faces)
-    arrays = {"POSITION": rest.vertices[source] @ Y_UP.T, "NORMAL": normals[source] @ Y_UP.T, **fixed}
+    normals = vertex_normals(vertices, model.faces)
+    arrays = {"POSITION": vertices[source] @ Y_UP.T, "NORMAL": normals[source] @ Y_UP.T, **fixed}
     attributes = {
         name: document.accessor(array, "<u2" if "JOINTS" in name else "<f4", name == "POSITION", target=_VERTEX_BUFFER)
         for name, array in arrays.items()

@@ -86,7 +86,10 @@ def export_dataset(
     if keypoint_map is not None:
         keypoints = load_keypoint_map(user_path(keypoint_map), opened.model)
     source = Dataset(
-        opened.root, opened.spans, (), find_convention(opened.convention if keypoints is None else keypoints)
+        opened.root,
+        opened.spans,
+        (),
+        find_convention(opened.convention if keypoints is None else keypoints, opened.model),
     )
     keypoint_weights(source.model, source.convention)  # fails now if the model lacks a landmark
     tasks = list(_tasks(source.spans, select(samples, len(source)), layout.batch))
@@ -95,7 +98,7 @@ def export_dataset(
         counts[split_of(task.span.subject)] += len(task.rows)
     sources = {split: split if counts[split] else next(iter(counts)) for split in SPLITS}
     caveats = list(_caveats(source, layout, sources))  # now, since the dataset may be finished before the export is
-    relabelled = None if source.convention == find_convention(source.model.keypoints) else source.convention
+    relabelled = None if source.convention == source.model.convention else source.convention
     jobs = min(workers or cpu_count(), counts.total() // (BATCHES_PER_WORKER * layout.batch) + 1)
 
     with filling(folder) as stage, progress_bar("Exporting", counts.total(), quiet=quiet) as show:

@@ -3,14 +3,11 @@
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention
-
-MIRROR_TOLERANCE = 1e-3
-"""Body lengths within which a landmark counts as another's mirror image."""
+from grevy.model.markers import spread_markers
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -39,8 +36,7 @@ def load_keypoint_map(path: Path, model: AnimalModel) -> Convention:
     for name in (name for link in table.skeleton for name in link if name not in names):
         raise GrevyError(f"{path} has {name!r} in its skeleton but not under [keypoints]. Add it, or mend the name.")
     skeleton = tuple((names.index(a), names.index(b)) for a, b in table.skeleton)
-    points = model.landmark_weights[[model.landmark_names.index(mark) for mark in landmarks]] @ model.template
-    apart = np.linalg.norm(points[:, None] - points * (1, -1, 1), axis=-1) / model.length
-    partners = apart.argmin(axis=1).tolist()
-    flip = tuple(j if partners[j] == k and apart[k, j] < MIRROR_TOLERANCE else k for k, j in enumerate(partners))
+    rows = [model.landmark_names.index(mark) for mark in landmarks]
+    partners = spread_markers(model, 0).mirror[rows].tolist()
+    flip = tuple(rows.index(partner) if partner in rows else k for k, partner in enumerate(partners))
     return Convention(names, landmarks, skeleton, flip)

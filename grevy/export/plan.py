@@ -80,8 +80,7 @@ class Whole:
     @property
     def category(self) -> str:
         """The animals' class name."""
-        species = self.dataset.model.species.get(self.dataset.manifest.settings.get("species", ""))
-        return species.coco_class if species else self.dataset.model.name
+        return self.dataset.model.class_name(self.dataset.manifest.settings.get("species", ""))
 
 
 class Format(NamedTuple):

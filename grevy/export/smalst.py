@@ -87,6 +87,8 @@ def _finish(whole: Whole, records: Iterable[None]) -> None:
         "verts2kp": keypoint_weights(model, whole.dataset.convention),
         "symIdx": model.mirror,
     }
+    if model.pose_dirs is not None:
+        arrays["posedirs"] = model.pose_dirs.transpose(1, 2, 0)
     (whole.folder / "model.pkl").write_bytes(_pickled(arrays))
 
 

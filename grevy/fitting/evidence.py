@@ -54,7 +54,7 @@ class Evidence:
 
     def landmarks(self, model: AnimalModel) -> np.ndarray:
         """(n,) their numbers among the model's landmarks."""
-        names = find_convention(self.convention or model.keypoints).landmarks if len(self.labelled) else ()
+        names = find_convention(self.convention or model.keypoints, model).landmarks if len(self.labelled) else ()
         return np.array([model.landmark_names.index(names[row]) for row in self.labelled], np.int64)
 
     @cached_property

@@ -11,7 +11,7 @@ from grevy.geometry.mesh import is_closed
 from grevy.geometry.rotation import rotation_matrix
 from grevy.model.keypoints import Convention, find_convention
 from grevy.model.skinning import bulged, joint_transforms, skin
-from grevy.model.symmetry import pair_by
+from grevy.model.symmetry import mirrors_truly, pair_by
 from pose_priors.prior import PosePrior
 
 OWN = "own"
@@ -28,7 +28,7 @@ class Kind:
     betas_mean: tuple[float, ...]
     betas_std: tuple[float, ...]
     coat: str
-    """The name of its coat recipe."""
+    """The name of its coat recipe. Empty for variations of the model's texture, or generic coats if it has none."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Species:
     """What `--species` selects on a model."""
 
     coco_class: str
-    """The COCO category that shows it; such photos are no use as backgrounds."""
+    """The COCO category that shows it; such photos are no use as backgrounds. Empty if there is none."""
     kinds: tuple[Kind, ...]
 
 
@@ -155,6 +155,11 @@ class AnimalModel:
         return pair_by(unlike + apart / self.length)
 
     @cached_property
+    def symmetric(self) -> bool:
+        """Whether the mirror image of any of its animals is another of them, so that labels may be mirrored."""
+        return mirrors_truly(self)
+
+    @cached_property
     def carried(self) -> np.ndarray:
         """(V, J) how far each vertex follows each joint, directly or through the joint's descendants."""
         carried = self.weights.copy()
@@ -162,10 +167,19 @@ class AnimalModel:
             carried[:, self.parents[joint]] += carried[:, joint]
         return carried
 
+    def class_name(self, species: str) -> str:
+        """What labels call an animal of `species`: its COCO class if it has one, else the species or the model."""
+        return (self.species[species].coco_class or species) if species in self.species else self.name
+
     @property
     def coco_classes(self) -> list[str]:
         """The COCO classes of all its species, in order of name."""
         return sorted({species.coco_class for species in self.species.values()} - {""})
+
+    @cached_property
+    def long_axis(self) -> int:
+        """That of `length`: x, unless the animal is taller or wider than it is long."""
+        return int(np.ptp(self.template, axis=0).argmax())
 
     @cached_property
     def length(self) -> float:

@@ -1,5 +1,8 @@
 """Whether a model's parts fit together. The compiled kernels index its arrays without checking bounds."""
 
+import unicodedata
+from itertools import chain
+
 import numpy as np
 
 from grevy.model.animal import OWN, AnimalModel
@@ -8,6 +11,7 @@ from grevy.model.prior_file import prior_fault
 
 ROW_SUM_TOLERANCE = 0.01
 LARGEST_TEXTURE = 2048
+MOST_PARTS = 255
 
 
 def check_model(model: AnimalModel) -> None:
@@ -26,6 +30,7 @@ def check_model(model: AnimalModel) -> None:
             raise ValueError(f"the rows of {name} do not sum to one")
     if not model.pck_scale > 0:
         raise ValueError("pck_scale must be above 0")
+    _check_names(model)
     _check_keypoints(model)
     _check_prior(model)
     if not model.species:
@@ -37,6 +42,21 @@ def check_model(model: AnimalModel) -> None:
             raise ValueError(f"the species {name!r} needs a kind with a share above 0, and none below")
         if any({len(kind.betas_mean), len(kind.betas_std)} != {count} for kind in species.kinds):
             raise ValueError(f"a kind of the species {name!r} does not have {count} betas, one for each shape")
+
+
+def _check_names(model: AnimalModel) -> None:
+    lists = {name: getattr(model, name) for name in ("joint_names", "shape_names", "landmark_names", "part_names")}
+    for field, names in lists.items():
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"{field} must have at least one name, and none twice")
+    if len(model.part_names) > MOST_PARTS:
+        raise ValueError(f"it has more than {MOST_PARTS} parts")
+    kinds = [kind.name for species in model.species.values() for kind in species.kinds]
+    keypoints = [name for one in model.conventions.values() for name in one.names]
+    activities = model.own_prior.labels if model.own_prior else ()
+    for name in chain([model.name], model.species, kinds, keypoints, activities, *lists.values()):
+        if not name or any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name):
+            raise ValueError(f"the name {name!r} is empty or has a control character")
 
 
 def _check_keypoints(model: AnimalModel) -> None:

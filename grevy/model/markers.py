@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grevy.model.animal import AnimalModel
+from grevy.model.symmetry import pair_off
 
 
 class Markers(NamedTuple):
@@ -17,7 +18,8 @@ class Markers(NamedTuple):
 
 
 def spread_markers(model: AnimalModel, count: int) -> Markers:
-    """At least `count` markers. Each new pair is the vertex farthest from all so far, and its mirror partner."""
+    """At least `count` markers, if the mesh has room. Each new pair is the vertex farthest from all so far, and its
+    mirror partner."""
     rows = list(model.landmark_weights)
     # Sums in float64, and rounding, make the choice the same on every machine: a checkpoint relies on it.
     template = model.template.astype(np.float64)
@@ -29,4 +31,4 @@ def spread_markers(model: AnimalModel, count: int) -> Markers:
             gaps = np.minimum(gaps, np.linalg.norm(template - template[vertex], axis=-1))
     weights = np.stack(rows)
     places = weights @ template
-    return Markers(weights, np.linalg.norm(places[:, None] * [1, -1, 1] - places, axis=-1).argmin(axis=1))
+    return Markers(weights, pair_off(places))

@@ -29,13 +29,18 @@ def chain_transforms(joints: Array, parents: Sequence[int], turns: Array) -> Arr
     return xp.stack(chain, axis=-3)[..., :3, :]
 
 
+def pose_drive(turns: Array) -> Array:
+    """(..., 9 (J - 1)) R - I, row by row, of all the (..., J, 3, 3) `turns` but the root's."""
+    xp = array_namespace(turns)
+    away = turns[..., 1:, :, :] - xp.eye(3, dtype=turns.dtype, device=device(turns))
+    return xp.reshape(away, (*turns.shape[:-3], 9 * (turns.shape[-3] - 1)))
+
+
 def bulged(vertices: Array, pose_dirs: Array, turns: Array) -> Array:
     """(..., V, 3) rest `vertices` plus the (9 (J - 1), V, 3) pose blend shapes for the (..., J, 3, 3) `turns`."""
     xp = array_namespace(vertices, pose_dirs, turns)
-    drive = turns[..., 1:, :, :] - xp.eye(3, dtype=turns.dtype, device=device(turns))
-    batch, count = turns.shape[:-3], pose_dirs.shape[0]
-    moves = xp.reshape(drive, (*batch, count)) @ xp.reshape(pose_dirs, (count, 3 * pose_dirs.shape[1]))
-    return vertices + xp.reshape(moves, (*batch, *pose_dirs.shape[1:]))
+    moves = pose_drive(turns) @ xp.reshape(pose_dirs, (pose_dirs.shape[0], 3 * pose_dirs.shape[1]))
+    return vertices + xp.reshape(moves, (*turns.shape[:-3], *pose_dirs.shape[1:]))
 
 
 def skin(vertices: Array, weights: Array, transforms: Array) -> Array:

@@ -5,13 +5,14 @@ import hashlib
 import io
 import zipfile
 import zlib
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, get_type_hints
 
 import msgspec
 import numpy as np
 
+from grevy.dataset.format import MODEL
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.model.animal import AnimalModel
@@ -24,7 +25,7 @@ MOST_BYTES = 2**29
 BUILT_IN = Path(__file__).parent / "assets"
 _ATTRIBUTE, _PRIOR = "attributes/", "prior/"
 _BYTES = ("texture", _PRIOR + "header")
-_REMEDY = "Use a sound copy, or write it again with grevy.model.storage.save_model."
+_REMEDY = "Use a sound copy, or make one from a rig, SMAL or AVES with `grevy import-model`."
 
 
 def _entries(model: AnimalModel) -> dict[str, Any]:
@@ -46,6 +47,12 @@ def _entries(model: AnimalModel) -> dict[str, Any]:
 def save_model(model: AnimalModel, file: Path | IO[bytes]) -> None:
     """Write `model`, with real arrays as float32 and indices as int32."""
     np.savez_compressed(file, **_entries(model))
+
+
+def encode_model(model: AnimalModel) -> bytes:
+    """The content of its file."""
+    save_model(model, file := io.BytesIO())
+    return file.getvalue()
 
 
 def fingerprint(model: AnimalModel) -> str:
@@ -87,10 +94,27 @@ def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
 
 
 def chosen_model(file: Path | None, species: str | None) -> AnimalModel:
-    """That of a command's --model, or else the built-in one of its --species."""
-    if file is not None:
-        return load_model(user_path(file))
-    return built_in_model() if species is None else built_in_model(species)
+    """That of a command's --model, a file or a folder that carries one, or else the built-in one of its --species."""
+    if file is None:
+        return built_in_model() if species is None else built_in_model(species)
+    path = user_path(file)
+    path = path / MODEL if path.is_dir() else path
+    try:
+        state = path.stat()
+    except OSError as error:
+        raise GrevyError(
+            f"Cannot read the model {path}: {error.strerror}. Give --model a file from `grevy import-model`, or the "
+            "folder of a dataset that was made with it."
+        ) from error
+    model = _stored_model(path, (state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns))
+    model.only(species)
+    return model
+
+
+@lru_cache(maxsize=2)
+def _stored_model(path: Path, state: tuple[int, ...]) -> AnimalModel:
+    """The file is read again only when its `state` has changed."""
+    return load_model(path)
 
 
 @cache

@@ -1,6 +1,41 @@
 """Left and right, for models that are only roughly symmetric."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
+
+if TYPE_CHECKING:
+    from grevy.model.animal import AnimalModel
+
+TOLERANCE = 0.003
+"""Body lengths by which a mirrored label may be out: about a pixel of a training crop."""
+_ACROSS = np.array([1, -1, 1], np.float32)
+
+
+def mirrors_truly(model: "AnimalModel") -> bool:
+    """Try it: whether mirroring a shape and a pose mirrors the vertices, joints, landmarks and keypoints."""
+    mirror, partners, keypoints = model.mirror, model.joint_mirror, model.convention
+    if (mirror[mirror] != np.arange(len(mirror))).any():
+        return False
+    rng, marks = np.random.default_rng(0), model.landmark_weights
+    rows = np.array([model.landmark_names.index(name) for name in keypoints.landmarks])
+    others = pair_off(marks @ model.template)
+    for _ in range(3):
+        betas, pose = rng.standard_normal(len(model.shape_dirs)), 0.2 * rng.standard_normal(model.joints.shape)
+        rest = model.shaped(betas)
+        one = model.posed(rest, pose)
+        image = model.shaped(0 * betas, (rest.vertices - model.template)[mirror] * _ACROSS)
+        image = model.posed(image, pose[partners] * -_ACROSS)
+        points, mirrored = marks @ one.vertices, marks @ image.vertices
+        pairs = (
+            (one.vertices[mirror], image.vertices),
+            (one.joints[partners], image.joints),
+            (points[others], mirrored),
+            (points[rows[list(keypoints.flip)]], mirrored[rows]),
+        )
+        if any(np.abs(a * _ACROSS - b).max() > TOLERANCE * model.length for a, b in pairs):
+            return False
+    return True
 
 
 def pair_off(places: np.ndarray) -> np.ndarray:

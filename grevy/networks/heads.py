@@ -16,7 +16,7 @@ FACING = ((0.0, 1.0, 0.0), (0.0, 0.0, -1.0), (-1.0, 0.0, 0.0))
 
 
 class ShapeLayer(nn.Module):
-    """A learned linear shape space. It moves one side and the midline, and mirrors that, so shapes are symmetric.
+    """A learned linear shape space. Of a symmetric model it moves one side and the midline, and mirrors that.
 
     It starts as the model's own shape directions.
     """
@@ -27,9 +27,10 @@ class ShapeLayer(nn.Module):
     def __init__(self, model: AnimalModel, features: int) -> None:
         super().__init__()
         own = np.arange(len(model.mirror))
-        half, source = np.unique(np.minimum(own, model.mirror), return_inverse=True)
-        signs = np.ones((len(own), 3), np.float32)
-        signs[:, 1] = np.sign(model.mirror - own)
+        half, source, signs = own, own, np.ones((len(own), 3), np.float32)
+        if model.symmetric:
+            half, source = np.unique(np.minimum(own, model.mirror), return_inverse=True)
+            signs[:, 1] = np.sign(model.mirror - own)
         self.register_buffer("source", torch.tensor(source), persistent=False)
         self.register_buffer("signs", torch.tensor(signs), persistent=False)
         directions = np.zeros((features, len(half), 3), np.float32)

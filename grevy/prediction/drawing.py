@@ -34,7 +34,7 @@ def draw_over(
     if not is_sound(vertices, K):
         return np.array(image)
     picture = painted(image, model, vertices, K, colour, OPACITY)
-    named = find_convention(convention or model.keypoints)
+    named = find_convention(convention or model.keypoints, model)
     frame = Frame(model, Camera(K, np.eye(3), np.zeros(3), *image.shape[1::-1]), [vertices])
     sides = keypoint_weights(model, named) @ model.template[:, 1] / model.length
     for (x, y, seen), side in sorted(zip(label_keypoints(frame, 0, named)[0], sides, strict=True), key=_seen):

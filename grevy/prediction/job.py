@@ -84,7 +84,7 @@ def _predictor(command: Predict) -> Predictor:
 def _convention(command: Predict, model: AnimalModel) -> Convention:
     if command.keypoint_map is not None:
         return load_keypoint_map(user_path(command.keypoint_map), model)
-    convention = find_convention(command.keypoints or model.keypoints)
+    convention = find_convention(command.keypoints or model.keypoints, model)
     keypoint_weights(model, convention)  # refuses one that the model cannot give
     return convention
 

@@ -15,7 +15,6 @@ from grevy.annotations.records import Category, Id
 from grevy.files import publishing
 from grevy.geometry.camera import project
 from grevy.model.animal import AnimalModel
-from grevy.model.keypoints import find_convention
 from grevy.prediction.result import Prediction
 
 FORMAT_VERSION = 1
@@ -103,7 +102,7 @@ def is_untouched(content: bytes) -> bool:
 def with_keypoints(category: Category | None, model: AnimalModel) -> Category:
     """The category, or one named after the model, with the model's own keypoints if it lists none."""
     category = category or Category(1, model.name)
-    convention = category.convention or find_convention(model.keypoints)
+    convention = category.convention or model.convention
     return Category(category.id, category.name, convention, category.names or convention.names)
 
 

@@ -12,7 +12,6 @@ from grevy.dataset.shard import Shard
 from grevy.dataset.summary import Measure
 from grevy.errors import GrevyError
 from grevy.metrics import HEADLINE, METRICS, Answer, score
-from grevy.model.keypoints import find_convention
 from grevy.prediction.result import Prediction
 from grevy.scoring.report import REPORT, Row, read_report
 from grevy.scoring.samples import Key, key_of, recipe_of, sample_named, stored_truth
@@ -60,7 +59,7 @@ class Results:
         """A sample's predicted keypoints and mask."""
         if (entry := self.entries.get(key_of(shard, row))) is None:
             return Answer()
-        return self._stored.answer(entry, find_convention(self._model.keypoints).names, (shard.size[0], shard.size[1]))
+        return self._stored.answer(entry, self._model.convention.names, (shard.size[0], shard.size[1]))
 
     def mesh(self, key: Key) -> Prediction:
         """A sample's predicted animal, without a photo."""

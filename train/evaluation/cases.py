@@ -60,8 +60,7 @@ class ShardCases:
 
     def __init__(self, dataset: Dataset, positions: np.ndarray) -> None:
         self.dataset, self.positions, self.model = dataset, positions, dataset.model
-        species = self.model.species.get(dataset.manifest.settings.get("species", ""))
-        name = species.coco_class if species else self.model.name
+        name = self.model.class_name(dataset.manifest.settings.get("species", ""))
         self.category = Category(1, name, dataset.convention, dataset.keypoint_names)
         self._unseen: set[int] = set()
 
