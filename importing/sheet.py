@@ -22,7 +22,7 @@ from importing.panel import CLAY, INK, PAPER, Colour, Panel
 WIDTH, TILES = 1920, 8
 _TILE = (WIDTH // TILES, 220)
 _LEFT, _RIGHT, _GROUND = (20, 90, 200), (205, 50, 40), (70, 130, 60)
-_PALE, _MOVED = (255, 250, 240), (240, 130, 50)
+_PALE, _MOVED = (238, 231, 220), (240, 130, 50)
 _TITLE = "Grevy check sheet"
 
 

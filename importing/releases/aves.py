@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from grevy.console import say
 from grevy.errors import GrevyError
-from grevy.model.animal import AnimalModel, Kind, Species
+from grevy.geometry.mesh import directed_edges
+from grevy.model.animal import AnimalModel, Species
 from grevy.model.joints import following_joints
 from grevy.model.keypoints import Convention
 from grevy.model.own_priors import prior_from_gaussian, with_prior
@@ -71,8 +73,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
             mirror = mirror_map(template, skin.faces)
             say(f"No {extras.name} of this mesh lies beside it, so beak and tail have no shapes of their own.")
     part_names, face_parts = parts(skin, list(_joint_parts().values()))
-    name, (uv, uv_faces, uv_regions) = options.name or "bird", unwrap(template, skin.faces)
-    kind = Kind(name, 1.0, tuple(shape.mean for shape in shapes), (1.0,) * len(shapes), "generic")
+    uv, uv_faces, uv_regions = unwrap(_with_small_feathers(template, skin.faces), skin.faces)
     model = AnimalModel(
         name=options.name or "aves",
         template=template,
@@ -95,7 +96,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         face_parts=face_parts,
         contacts=soles(template, [members(skin.weights, [foot]) for foot in (8, 24)]),
         pose_prior="",
-        species={name: Species("bird", (kind,))},
+        species={options.name or "bird": Species("bird", aves_shapes.kinds(shapes))},
         pck_scale=1.0,
         conventions=conventions,
     )
@@ -119,6 +120,14 @@ def _joint_parts() -> dict[str, str]:
     trunk = {"root": "torso", "rump": "torso", "tail": "tail", "spine": "torso", "chest": "torso"}
     neck = {"neck_base": "torso", "neck": "neck", "head": "head", "bill": "head"}
     return trunk | limb("left", _LEG) | limb("left", _WING) | neck | limb("right", _WING) | limb("right", _LEG)
+
+
+def _with_small_feathers(template: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """They lie in many layers, and would take most of the atlas from the body."""
+    edges = directed_edges(faces)
+    graph = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(template),) * 2)
+    pieces = sparse.csgraph.connected_components(graph, directed=False)[1]
+    return template * np.where(pieces == np.bincount(pieces).argmax(), 1, 0.5)[:, None]
 
 
 def _paired(pairs: list[list[int]], count: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from grevy.model.animal import Kind
 from importing.releases.body import MOST_SHAPES, Skin, sound_covariance
 from importing.releases.pickles import checked, entry
 
@@ -12,23 +13,42 @@ SPECIES = 17
 BEAK, TAIL, SPREAD = 0.15, 0.1, 0.25
 """What one unit adds to the beak's scale, to the tail's, and to its spread, which is 1 in the mean shape."""
 
+KINDS = {
+    "common": (12, (-0.3, 0.3), (-0.35, 0.3)),
+    "long_tailed": (3, (1.8, 0.45), (-0.2, 0.3)),
+    "long_billed": (2, (-0.3, 0.3), (2.1, 0.35)),
+}
+"""How many of the species each stands for, and its mean and spread along the first two components: the tail and the
+bill. Those are so skewed that one Gaussian would turn both inside out."""
+
 _RIGID = 0.01
 """A bone whose factor has a smaller standard deviation than this keeps its length."""
 _BEAK_BASE, _BEAK_TIP, _BEAK_CORNERS = 3928, [3850, 3853], [3492, 3842]
 
 
 class Shape(NamedTuple):
-    """How one unit moves the (V, 3) vertices and the (J, 3) joints, and the mean number of units."""
+    """How one unit moves the (V, 3) vertices and the (J, 3) joints, and the units' mean and spread."""
 
     name: str
     vertices: np.ndarray
     joints: np.ndarray
     mean: float = 0.0
+    spread: float = 1.0
+
+
+def kinds(shapes: list[Shape]) -> tuple[Kind, ...]:
+    """What subjects are drawn from. The `shapes` start with those of `species`."""
+    rest = [(shape.mean, shape.spread) for shape in shapes[2:]]
+    return tuple(
+        Kind(name, float(share), tuple(m for m, _ in (*own, *rest)), tuple(s for _, s in (*own, *rest)), "generic")
+        for name, (share, *own) in KINDS.items()
+    )
 
 
 def species(table: dict[str, Any], skin: Skin) -> list[Shape]:
     """The principal components of the species' shapes. They leave the joints alone."""
-    axes = entry(table, "Beta", None, len(skin.vertices), 3)[:MOST_SHAPES]
+    if not 2 <= len(axes := entry(table, "Beta", None, len(skin.vertices), 3)) <= MOST_SHAPES:
+        raise ValueError(f"it has {len(axes)} shape directions, and not from 2 to {MOST_SHAPES}")
     spreads, still = entry(table, "Beta_sigma", len(axes)) / np.sqrt(SPECIES), np.zeros((len(skin.parents), 3))
     return [Shape(f"shape_{k + 1}", spreads[k] * axis, still) for k, axis in enumerate(axes)]
 
@@ -70,7 +90,7 @@ def beak_and_tail(lists: dict[str, Any], skin: Skin, joints: np.ndarray) -> list
     spread[rows] = checked(np.array(lists["V"], float), "V", count, 3)[rows] - closed
     still = np.zeros_like(joints)
     return [
-        Shape("beak_length", BEAK * beak, still),
-        Shape("tail_length", TAIL * tail, still),
+        Shape("beak_length", BEAK * beak, still, spread=0.5),
+        Shape("tail_length", TAIL * tail, still, spread=0.5),
         Shape("tail_spread", SPREAD * spread, still, mean=-0.5 / SPREAD),
     ]
