@@ -1,1 +1,1 @@
-"""Reading a rigged glTF, FBX or .blend file into plain data. `data` and `process` import without bpy."""
+"""Reading a rigged glTF, FBX or .blend file into plain data. `data` and `reader` import without bpy."""
