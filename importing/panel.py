@@ -29,7 +29,7 @@ class Panel:
         elevation: float = 0,
         margin: tuple[int, int] = (14, 28),
     ) -> None:
-        self.image = np.full((size[1], size[0], 3), PAPER, np.uint8)
+        self.image: np.ndarray = np.full((size[1], size[0], 3), PAPER, np.uint8)
         self.turn = Camera.looking_at(np.zeros(3), np.radians(azimuth), np.radians(elevation), 1, 1, 1).R
         flat = (points @ self.turn.T)[:, :2]
         self.scale = float(((np.array(size) - 2 * np.array(margin)) / np.ptp(flat, axis=0).clip(1e-9)).min())
@@ -71,7 +71,8 @@ class Panel:
         """A grid on z = 0 under an animal of this `length`. From the side it is a line."""
         for offset in np.linspace(-0.6, 0.6, 7):
             for ends in ([[-0.6, offset, 0], [0.6, offset, 0]], [[offset, -0.6, 0], [offset, 0.6, 0]]):
-                self.line(*self.pixels(length * np.array(ends)), FAINT)
+                start, end = self.pixels(length * np.array(ends))
+                self.line(start, end, FAINT)
 
     def axes(self) -> None:
         """The model frame's axes, in the top right corner."""

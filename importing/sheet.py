@@ -92,15 +92,19 @@ def _ghost(model: AnimalModel, title: str) -> Panel:
 
 
 def _sides(model: AnimalModel, points: np.ndarray) -> list[Colour]:
-    return [INK if abs(y) < 0.003 * model.length else _LEFT if y > 0 else _RIGHT for y in points[:, 1]]
+    return [INK if abs(y) < 0.008 * model.length else _LEFT if y > 0 else _RIGHT for y in points[:, 1]]
 
 
 def _skeleton(model: AnimalModel) -> Panel:
-    panel = _ghost(model, f"{len(model.joints)} joints, named if they move skin")
+    """Joints without skin are left out, since a rig's links zigzag far from its bones."""
+    skinned = model.weights.any(axis=0)
+    panel = _ghost(model, f"{skinned.sum()} joints that move skin, of {len(skinned)}")
     places, colours = panel.pixels(model.joints), _sides(model, model.joints)
+    named, above = np.flatnonzero(skinned), [0]
     for joint, parent in enumerate(model.parents[1:], 1):
-        panel.line(places[parent], places[joint], colours[joint], 2)
-    named = np.flatnonzero(model.weights.any(axis=0))
+        above.append(parent if skinned[parent] else above[parent])
+        if skinned[joint]:
+            panel.line(places[above[joint]], places[joint], colours[joint], 2)
     panel.name(model.joints[named], [model.joint_names[k] for k in named], [colours[k] for k in named])
     return panel
 
@@ -127,7 +131,7 @@ def _parts(model: AnimalModel) -> Panel:
 
 
 def _soles(model: AnimalModel) -> Panel:
-    panel = Panel((600, 440), f"{len(model.contacts)} soles, from below", model.template, 75, -25)
+    panel = Panel((600, 440), f"{len(model.contacts)} soles, from below", model.template, 65, -50)
     panel.mesh(model, model.template)
     for place in panel.pixels(model.template[np.unique(model.contacts)]):
         cv2.circle(panel.image, place.round().astype(int).tolist(), 2, (0, 170, 40), -1, cv2.LINE_AA)
@@ -138,7 +142,7 @@ def _atlas(model: AnimalModel, size: int = 400) -> Panel:
     texels = atlas(model, size)
     panel = Panel((440, 440), f"Atlas, {texels.mask.mean():.0%} in use", model.template)
     picture = panel.image[30 : 30 + size, 20 : 20 + size]
-    picture[:] = 60
+    picture[:] = (150, 165, 180)
     if model.texture is None:
         picture[texels.mask] = _palette(len(model.part_names))[model.face_parts[texels.face]]
     else:

@@ -206,6 +206,16 @@ def test_aves_is_a_bird_in_grevy_s_frame(aves, tmp_path):
         imported(tmp_path, read_aves)
 
 
+def test_a_landmark_file_and_a_class_are_taken(smal, model):
+    vertex = toy_smal(model)["v_template"][6 * model.joint_names.index("LEar") + 2]
+    (file := smal.with_name("marks.csv")).write_text("leftEye, {}, {}, {}\nchin, Mouth\n".format(*vertex))
+    ours = imported(smal, landmarks=file, coco_class="sheep", length=1.0)
+    assert ours.convention.names == ("leftEye", "rightEye", "chin") and ours.coco_classes == ["sheep"]
+    due = ours.template[6 * model.joint_names.index("LEar") + 2]
+    assert np.allclose((keypoint_weights(ours, ours.keypoints) @ ours.template)[:2], [due, due * [1, -1, 1]], atol=2e-3)
+    assert len(keypoint_weights(ours, "smal")) == 29
+
+
 def test_the_command_writes_a_model_and_its_sheet_and_replaces_nothing_else(smal, tmp_path):
     options, sheet = ImportModel(file=smal, out=tmp_path / "out.npz"), tmp_path / "out.check.png"
     assert load_model(run(options)).pose_dirs.shape == (306, 210, 3)

@@ -19,6 +19,7 @@ from importing.mirror import mirror_map
 from importing.options import ImportModel
 from importing.releases import aves_shapes
 from importing.releases.body import Placement, Skin, members, parts, soles, sound_covariance, sound_mirror, unit_rows
+from importing.releases.choices import as_chosen
 from importing.releases.pickles import checked, content_of, entry, reading
 from importing.releases.tensors import read_tensors
 from importing.unwrap import unwrap
@@ -101,6 +102,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         conventions=conventions,
     )
     model = following_joints(model, place.moves(np.array([shape.joints for shape in shapes])))
+    model = as_chosen(model, options, place)
     return with_prior(model, prior_from_gaussian(model, *poses, "perch"))
 
 

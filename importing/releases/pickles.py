@@ -193,7 +193,8 @@ class _Reader(pickle._Unpickler):
             self.stack[-1].state = state
 
     def _old_class(self) -> None:
-        super().dispatch[pickle.GLOBAL[0]](self)  # which refuses the name, if it is not allowed
+        load_name: Any = super().dispatch[pickle.GLOBAL[0]]
+        load_name(self)  # which refuses the name, if it is not allowed
         raise ValueError("it holds an old-style class")
 
 

@@ -12,6 +12,7 @@ from grevy.model.own_priors import prior_from_gaussian, prior_from_skeleton, wit
 from importing.options import ImportModel
 from importing.releases import smal_anatomy, smal_files
 from importing.releases.body import MOST_SHAPES, Placement, Skin, members, parts, soles, unit_rows
+from importing.releases.choices import as_chosen
 from importing.releases.pickles import entry, read_pickle, reading
 
 COCO_CLASSES = {"cat": "cat", "dog": "dog", "horse": "horse", "cow": "cow", "hippo": ""}
@@ -76,6 +77,7 @@ def read_smal(path: Path, options: ImportModel) -> AnimalModel:
         bulges = np.kron(turn, turn) @ bulges.transpose(2, 0, 1).reshape(size - 1, 9, -1)
         model = replace(model, pose_dirs=place.moves(bulges.reshape(-1, count, 3)))
     model = smal_anatomy.with_landmarks(model, smal_files.keypoints(path, options.keypoint_vertices, count))
+    model = as_chosen(model, options, place)
     if (gaussian := smal_files.poses(path, options.pose_prior, model, turn)) is None:
         return with_prior(model, prior_from_skeleton(model))
     return with_prior(model, prior_from_gaussian(model, *place.poses(*gaussian), "walk"))

@@ -80,12 +80,13 @@ def _from_joints(model: AnimalModel) -> dict[str, np.ndarray]:
     def mean(vertices: np.ndarray) -> np.ndarray:
         return np.bincount(vertices, minlength=len(model.template)) / len(vertices)
 
-    def tip(joint: str, start: str) -> np.ndarray:
-        vertices = owned(joint)
-        reach = np.linalg.norm(model.template[vertices] - place[start], axis=1)
+    def tip(joint: str, start: str | None = None) -> np.ndarray:
+        """The farthest from the joint `start`, or else the foremost."""
+        points = model.template[vertices := owned(joint)]
+        reach = np.linalg.norm(points - place[start], axis=1) if start else points[:, 0]
         return mean(vertices[reach >= reach.max() - _TIP * model.length])
 
-    marks = {"noseTip": tip("Head", "Head"), "chin": tip("Mouth", "Head"), "poll": at["Head"]}
+    marks = {"noseTip": tip("Head"), "chin": tip("Mouth", "Head"), "poll": at["Head"]}
     marks |= {"neckMiddle": (at["Neck"] + at["Head"]) / 2, "neckBase": at["Neck"], "backCentre": at["spine0"]}
     marks |= {"tailStart": at["Tail1"], "tailMiddle": at["Tail4"], "TailTip": tip("Tail7", "Tail6")}
     for side in ("left", "right"):
