@@ -32,9 +32,9 @@ class ImportModel:
     subdivide: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
     """How many times to smooth a rig's mesh, each with four times the faces. By default, up to 12,000 triangles."""
     landmarks: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
-    """A text file that names a rig's landmarks. By default they are its joints and the tips of its limbs."""
+    """A CSV file of landmarks. By default a rig's are its joints and the tips of its limbs."""
     clips: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME")] = ()
-    """The animations to learn poses from. By default, all."""
+    """The animations to learn poses from. By default, all but those in which it falls over."""
     family: Literal["cat", "dog", "horse", "cow", "hippo"] | None = None
     """Make a model of this one of SMAL's families. By default each is a species, for --species."""
     shape_data: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None

@@ -15,7 +15,7 @@ from importing.landmarks import at_joint, convention_of, joint_landmarks
 from importing.mirror import mirror_map
 from importing.options import ImportModel
 from importing.rigs.links import Linkage
-from importing.rigs.mesh import rounded, split
+from importing.rigs.mesh import evened, rounded, split
 from importing.rigs.shapes import bone_shapes, key_shapes
 from importing.unwrap import Layout
 
@@ -48,9 +48,12 @@ def assemble(
     """All but the texture and the pose prior. `frame` is the (3, 4) map from the file's frame to the model's."""
     if correctives is not None and correctives.size * 4**levels > MOST_CORRECTIVES:
         raise UnfitRig("has too many bones and vertices for its pose blend shapes. Lower --subdivide, or decimate it.")
-    for _ in range(levels):
-        cut, uv_cut = split(figure.faces, len(figure.vertices)), split(layout.uv_faces, len(layout.uv))
-        vertices = rounded(figure.vertices, figure.faces, cut)
+    for level in range(levels + 1 if levels else 0):
+        if level:
+            cut, uv_cut = split(figure.faces, len(figure.vertices)), split(layout.uv_faces, len(layout.uv))
+        else:
+            cut, uv_cut = evened(figure.faces, figure.mirror, layout.uv_faces, len(layout.uv))
+        vertices = rounded(figure.vertices, figure.faces, cut) if level else cut.spread(figure.vertices)
         vertices[:, 2] = vertices[:, 2].clip(0)  # soles stay flat
         figure = replace(figure, vertices=vertices, faces=cut.faces, weights=cut.spread(figure.weights))
         layout = layout._replace(uv=uv_cut.spread(layout.uv), uv_faces=uv_cut.faces)

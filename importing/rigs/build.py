@@ -48,7 +48,6 @@ def read_rig(path: Path, options: ImportModel) -> AnimalModel:
 
 def import_rig(path: Path, options: ImportModel) -> Imported:
     """`read_rig`, with the evidence."""
-    _check_options(options)
     try:
         if not path.is_file() or not 0 < path.stat().st_size <= MOST_BYTES:
             raise UnfitRig(f"is empty, is a folder, or is over the limit of {MOST_BYTES >> 20} MiB. Give another file.")
@@ -60,19 +59,9 @@ def import_rig(path: Path, options: ImportModel) -> Imported:
         raise GrevyError(f"{path} {error}") from error
 
 
-def _check_options(options: ImportModel) -> None:
-    if options.length is not None and options.height is not None:
-        raise GrevyError("--length and --height both set the size. Give one of them.")
-    if not all(size is None or 1e-3 <= size <= 100 for size in (options.length, options.height)):
-        raise GrevyError("--length and --height are in metres, from 0.001 to 100.")
-    if options.subdivide is not None and not 0 <= options.subdivide <= 4:
-        raise GrevyError(f"--subdivide must be from 0 to 4, not {options.subdivide}.")
-
-
 def _import(call: Callable[..., Any], path: Path, options: ImportModel) -> Imported:
     name = options.name or path.stem.lower()
-    coco_class = guess_class(options.name or path.stem) if options.coco_class is None else options.coco_class.lower()
-    coco_class = "" if coco_class == "none" else coco_class
+    coco_class = guess_class(options.name or path.stem) if options.coco_class is None else options.coco_class
     raw = call(reader.read, path.absolute())
     _tell(raw.notes)
     rig, corners = mesh.welded(_at_rest_scale(raw))
@@ -97,7 +86,13 @@ def _import(call: Callable[..., Any], path: Path, options: ImportModel) -> Impor
     texture, notes = painting.bake(call, layout, corners, len(raw.faces))
     errors = skinning_errors(model, linkage, truth, judged)
     model, more = with_activities(replace(model, texture=texture), rig.clips, linkage.poses, options.clips)
-    _tell([*notes, *more, f"COCO class: {coco_class or 'none'}." + " --coco-class sets it." * (not options.coco_class)])
+    _tell(
+        [
+            *notes,
+            *more,
+            f"COCO class: {coco_class or 'none'}." + " --coco-class sets it." * (options.coco_class is None),
+        ]
+    )
     if errors.size:
         say(
             f"Against Blender's own skinning in {len(errors):,} frames, the worst vertex is off by {errors.max():.2%} "

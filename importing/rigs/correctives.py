@@ -61,12 +61,12 @@ def _fit(features: np.ndarray, turns: np.ndarray, gaps: np.ndarray) -> np.ndarra
     # Blended turns are singular where a joint folds right over.
     due = np.linalg.solve(flipped @ turns + 1e-3 * np.eye(3), flipped @ gaps[..., None]).reshape(len(gaps), -1)
     emphasis, best = np.ones(len(gaps)), (np.inf, np.zeros((features.shape[1], due.shape[1])))
-    for ridge in np.repeat(_RIDGES, 3):
+    for ridge in np.repeat(_RIDGES, (3, 3, 4, 10)):
         stressed = features.T * (emphasis / emphasis.sum())
         shapes = np.linalg.solve(stressed @ features + ridge * np.eye(len(stressed)), stressed @ due)
         left = gaps - np.einsum("nvab,nvb->nva", turns, (features @ shapes).reshape(gaps.shape))
         errors = np.linalg.norm(left, axis=-1).max(axis=1)
-        if errors.max() < 0.95 * best[0]:
+        if errors.max() < 0.98 * best[0]:
             best = errors.max(), shapes
         if best[0] < _AIM:
             break

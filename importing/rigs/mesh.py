@@ -49,20 +49,47 @@ def welded(rig: Rig) -> tuple[Rig, np.ndarray]:
 
 
 class Split(NamedTuple):
-    """Each face cut into four. The old vertices keep their numbers."""
+    """A mesh with more vertices. The old ones keep their numbers."""
 
     faces: np.ndarray
-    edges: np.ndarray
-    """(E, 2) the ends of the edge that each new vertex halves."""
+    sources: np.ndarray
+    """(E, n) the old vertices that each new one is the mean of."""
 
     def spread(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Per-vertex `values`, and after them their means along the edges."""
-        start, end = (values.take(ends, axis) for ends in self.edges.T)
-        return np.concatenate([values, (start + end) / 2], axis)
+        """Per-vertex `values`, and after them those of the new vertices."""
+        sums = sum(values.take(column, axis) for column in self.sources.T)
+        return np.concatenate([values, sums / self.sources.shape[1]], axis)
+
+
+def evened(faces: np.ndarray, mirror: np.ndarray, uv_faces: np.ndarray, uv_count: int) -> tuple[Split, Split]:
+    """A quad that is cut along the other diagonal than its mirror image gets a vertex in its middle, and so is cut
+    along both. Otherwise a symmetric mesh would not subdivide symmetrically. Gives the mesh's split, and the UVs'."""
+    corners = {(a, b): divmod(k, 3) for k, (a, b) in enumerate(directed_edges(faces).tolist())}
+    old, old_uv, partner = faces.tolist(), uv_faces.tolist(), mirror.tolist()
+    cut, quads, halves = set[int](), list[list[int]](), list[tuple[int, int, int]]()
+    uv_edges: dict[tuple[int, ...], int] = {}
+    for (a, b), one in corners.items():
+        other = corners.get((b, a))
+        if a > b or other is None or (partner[a], partner[b]) in corners or cut & {one[0], other[0]}:
+            continue
+        c, d = (old[face][corner - 1] for face, corner in (one, other))
+        if (partner[c], partner[d]) in corners and (c, d) not in corners:
+            cut |= {one[0], other[0]}
+            halves += [(*one, len(mirror) + len(quads)), (*other, len(mirror) + len(quads))]
+            quads.append([a, b, c, d])
+    for face, corner, middle in halves:
+        ends = tuple(sorted((old_uv[face][corner], old_uv[face][corner - 2])))
+        for rows, new in ((old, middle), (old_uv, uv_edges.setdefault(ends, uv_count + len(uv_edges)))):
+            rows.append(list(rows[face]))
+            rows[face][corner] = rows[-1][corner - 2] = new
+    return (
+        Split(np.array(old, np.int32), np.array(quads, int).reshape(-1, 4)),
+        Split(np.array(old_uv, np.int32), np.array(list(uv_edges), int).reshape(-1, 2)),
+    )
 
 
 def split(faces: np.ndarray, count: int) -> Split:
-    """Those of a mesh with `count` vertices."""
+    """Each face cut into four, in a mesh with `count` vertices."""
     edges, numbers = np.unique(np.sort(directed_edges(faces)), axis=0, return_inverse=True)
     six = np.hstack([faces, count + numbers.reshape(-1, 3)])
     return Split(six[:, [0, 3, 5, 1, 4, 3, 2, 5, 4, 3, 4, 5]].reshape(-1, 3).astype(np.int32), edges)
@@ -74,7 +101,7 @@ def rounded(vertices: np.ndarray, faces: np.ndarray, cut: Split) -> np.ndarray:
     The old ones stay where they are. So thin legs do not shrink, and the artist's mesh is still part of ours.
     """
     normals = _normals(vertices, faces)
-    a, b = cut.edges.T
+    a, b = cut.sources.T
     along = vertices[b] - vertices[a]
     lifts = [normals[end] * np.einsum("ea,ea->e", along, normals[end])[:, None] for end in (a, b)]
     fine = cut.spread(vertices)
