@@ -23,11 +23,11 @@ LOOSENESS = 3.0
 """The fit multiplies `pose_covariance` by this, since the pose head has already read the same markers."""
 LEAST_TURN = 0.01
 """Radians by which the fit may always turn a joint."""
-OUTLINE_LEVEL = 0.4
+OUTLINE_LEVEL = 0.45
 """The chance of being the animal at which the outline lies. On real photos a network is less sure than on renders."""
-_ROUGH = Level(0, 0, outline_weight=10_000, outline_softness=0.05, cell=0.025, patch=0.08, size=128, stride=2)
-_FINE = Level(0, 0, outline_weight=30_000, outline_softness=0.04, cell=0, patch=0.04, size=256, stride=1)
-QUICK: Rounds = ((_ROUGH, 3),)
+_ROUGH = Level(0, 0, outline_weight=20_000, outline_softness=0.05, cell=0.025, patch=0.08, size=128, stride=2)
+_FINE = Level(0, 0, outline_weight=40_000, outline_softness=0.04, cell=0, patch=0.04, size=256, stride=1)
+QUICK: Rounds = ((_ROUGH, 2), (_FINE, 2))
 THOROUGH: Rounds = ((_ROUGH, 4), (_FINE, 6))
 
 
