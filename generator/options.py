@@ -205,7 +205,7 @@ def _convert(values: dict[str, Any], where: str) -> Options:
     if isinstance(values.get("licences"), list):
         values["licences"] = [str(licence) for licence in values["licences"]]  # COCO's ids are numbers
     try:
-        return msgspec.convert(values, Options, strict=False, dec_hook=lambda _, value: user_path(value))
+        options = msgspec.convert(values, Options, strict=False, dec_hook=lambda _, value: user_path(value))
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         name = place.rstrip("`").partition("[")[0]
@@ -213,3 +213,4 @@ def _convert(values: dict[str, Any], where: str) -> Options:
         choices = get_args(Options.__annotations__[name]) if "enum" in cause else ()
         cause = f"Choose from: {', '.join(choices)}" if choices else cause.replace("`", "")
         raise GrevyError(f"{where}{flag} cannot be {values[name]!r}. {cause}.") from error
+    return dataclasses.replace(options)  # msgspec leaves the defaults on the class, and would not store them
