@@ -87,6 +87,16 @@ class Frame:
         return facing_camera(self.points, self.faces)
 
     @cached_property
+    def sides(self) -> np.ndarray:
+        """(F, 3) `faces`, with N added to the corners of those of an open mesh that show their backs. What differs
+        between the two sides of the skin then has 2N rows: the outsides, and then the backs."""
+        return self.faces if self.model.closed else self.faces + ~self.facing[:, None] * np.int32(len(self.vertices))
+
+    def both_sides(self, outside: np.ndarray, back: np.ndarray | None = None) -> np.ndarray:
+        """(N, C) values for the `outside` of the skin and for its `back`, if that differs, as `sides` indexes them."""
+        return outside if self.model.closed else np.concatenate([outside, outside if back is None else back])
+
+    @cached_property
     def samples(self) -> Visibility:
         """What each subsample of the window sees."""
         height, width = self.window.shape

@@ -60,6 +60,10 @@ def _nearest(mask: np.ndarray, row: int, column: int) -> tuple[int, int]:
 def landmarks(model: AnimalModel, convention: str | Convention) -> tuple[sparse.csr_array, np.ndarray]:
     """(K, V) keypoint weights, and (K,) metres that the surface may lie in front of each while it counts as seen."""
     weights = keypoint_weights(model, convention)
-    distances = np.linalg.norm(model.template - (weights @ model.template)[:, None], axis=-1)
-    reach = 1.25 * np.where(weights > 0, distances, 0).max(axis=1) + SLACK * model.length
+    places = weights @ model.template
+    distances, aside = np.linalg.norm(model.template - places[:, None], axis=-1), np.abs(places[:, 1])
+    reach = 1.25 * np.where(weights > 0, distances, 0).max(axis=1)
+    # A shoulder that blends half the chest would otherwise show through the body, from its partner's side.
+    sided = aside > np.maximum(distances.min(axis=1), 1.5 * SLACK * model.length)
+    reach = np.where(sided, np.minimum(reach, 2 * aside), reach) + SLACK * model.length
     return sparse.csr_array(weights.astype(np.float64)), reach

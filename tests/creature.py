@@ -63,7 +63,7 @@ def creature(legs=True, lopsided=False, scale=1.0):
         flat = len(uv) + np.arange(index.size).reshape(index.shape)
         for target, table in ((faces, index), (uv_faces, flat)):
             a, b, c, d = table[:-1, :-1], table[:-1, 1:], table[1:, 1:], table[1:, :-1]
-            target += [*np.stack([a, c, b], -1).reshape(-1, 3), *np.stack([a, d, c], -1).reshape(-1, 3)]
+            target += [*np.stack([a, b, c], -1).reshape(-1, 3), *np.stack([a, c, d], -1).reshape(-1, 3)]
         across, down = np.meshgrid(np.linspace(0.05, 0.95, index.shape[1]), np.linspace(0.05, 0.95, count))
         uv += list(np.stack([across + part % 3, down + part // 3], -1).reshape(-1, 2) / 3)
         vertices += list(grid.reshape(-1, 3))
@@ -126,5 +126,6 @@ def clips():
     beat = np.sin(np.linspace(0, 2 * np.pi, 16))
     strut, hop = np.zeros((2, 16, len(JOINTS), 3))
     strut[:, 0, 2], strut[:, 1, 1], strut[:, 4, 1], strut[:, 6, 1] = 2 + beat, 0.4 * beat, 0.5 * beat, -0.5 * beat
+    strut[:, 5, 1], strut[:, 7, 1] = np.roll(beat, 4).clip(0), np.roll(-beat, 4).clip(0)
     hop[:, 8, 0], hop[:, 9, 0], hop[:, [5, 7], 1] = beat.clip(0), -beat.clip(0), -0.6 * beat.clip(0)[:, None]
     return {"strut": strut, "hop": hop}

@@ -18,9 +18,11 @@ from grevy.model.atlas import atlas
 
 FLAT = 0.6
 """A texture is of flat colours if this share of its texels are just like their neighbours."""
-MORPHS = {(1.0, 1.0): 0.64, (0.35, 0.6): 0.12, (1.9, 0.6): 0.12, (0.9, 0.45): 0.12}
+MORPHS = {(1.0, 1.0): 0.5, (0.3, 0.7): 0.18, (1.8, 0.7): 0.16, (0.7, 0.4): 0.16}
 """Brightness and saturation of the usual, dark, pale and grey animals, and their shares."""
-PIEBALD_SHARE = 0.12
+PIEBALD_SHARE = 0.15
+GAUDIEST = 0.42
+"""How far the channels of a flat colour may lie apart. Paint and pixels can be more vivid than hair."""
 
 _COARSE, _FRAY, _LIFT = 256, 0.012, 0.01
 """The size at which borders are found; and, in body lengths, how far they fray and how far off the skin it is done."""
@@ -40,11 +42,13 @@ def coat(model: AnimalModel, rng: np.random.Generator) -> Painter:
     body, borders, noise = layout(model), _borders(model), Noise(rng)
     brightness, saturation = list(MORPHS)[rng.choice(len(MORPHS), p=list(MORPHS.values()))]
     changes = np.clip(rng.standard_normal(4), -2, 2)
-    brightness, contrast = brightness * np.exp(0.22 * changes[0]), np.exp(0.12 * changes[1])
-    saturation *= np.exp(0.08 * changes[2]) * (0.85 if borders else 0.97)  # flat colours are mostly too gaudy
-    tint = colour_matrix(1, np.radians(4) * changes[3], min(saturation, 1)).astype(np.float32)
-    white = WHITE * np.exp(rng.uniform(-0.03, 0.12) * np.array([[0], [-1], [-3]]) - rng.uniform(0, 0.25))
+    brightness, contrast = brightness * np.exp(0.3 * changes[0]), np.exp(0.12 * changes[1])
+    saturation *= np.exp(0.06 * changes[2]) * (0.9 if borders else 0.97)
+    tint = colour_matrix(1, np.radians(2) * changes[3], min(saturation, 1) ** 0.6).astype(np.float32)
+    white = WHITE * np.exp(rng.uniform(-0.01, 0.1) * np.array([[0], [-1], [-3]]) - rng.uniform(0, 0.25))
     pivot = max(float(np.median(LUMA @ _coarse(model))), 0.02)
+    darkening = np.float32(rng.uniform(0.3, 1.3) * (rng.random() < 0.45))
+    mantle = smoothstep(rng.uniform(-0.6, 0.3), 0.9, body.up) * (1 - body.legs) * (1 - body.head * body.out)
     patches = piebald(body, rng) if rng.random() < PIEBALD_SHARE else None
     socks = rng.uniform(0.2, 0.6) if rng.random() < 0.3 else -1
 
@@ -52,12 +56,18 @@ def coat(model: AnimalModel, rng: np.random.Generator) -> Painter:
         colour = to_linear(_base(model, texels.size).reshape(-1, 3)[texels.places]).T
         if borders:
             colour = _frayed(colour, texels, body, borders, noise)
+            colour = colour / np.sqrt(1 + (np.ptp(colour, axis=0) / GAUDIEST) ** 2)
         light = LUMA.astype(np.float32) @ colour + np.float32(1e-3)
         # White markings stay white in a dark animal, and nothing gets brighter or darker than hair can be.
         gain = mix(np.float32(brightness), 1, smoothstep(0.35, 0.7, colour.min(axis=0)) * (pivot < 0.5))
-        colour = np.maximum(tint @ colour, 0) * gain * (light / pivot) ** np.float32(contrast - 1)
+        # Thinner pigment is partly a power of the colour, so that red fades to sand. Grey alone would make it pink.
+        colour = (np.maximum(tint @ colour, 0) / light + np.float32(0.03)) ** np.float32(saturation**0.4)
+        colour = colour * gain * light * (light / pivot) ** np.float32(contrast - 1)
         colour = (BLACK + white * np.tanh(1.4 * colour / np.maximum(colour.max(axis=0), 1))).astype(np.float32)
         colour *= 1 - 0.65 * texels(body.legs * smoothstep(socks + 0.15, socks - 0.15, body.shin))
+        if darkening:
+            uneven = (0.9 + 0.25 * noise(texels(body.points), 0.07)[2]).clip(0)
+            colour = mix(colour, BLACK + 0.2 * colour.mean(axis=0), np.tanh(darkening * uneven * texels(mantle)))
         if patches:
             colour = mix(colour, WHITE, patches(texels) * texels(smoothstep(0.6, 0.4, body.head * body.out)))
         return colour

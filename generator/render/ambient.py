@@ -41,7 +41,7 @@ class Ambient:
     """All light but the direct sun's."""
 
     on_vertices: np.ndarray
-    """(N, 3) float32, how bright it makes a white surface."""
+    """Float32, how bright it makes a white surface at each of `Frame.sides`' corners."""
     ground_change: np.ndarray
     """(n, n, 3) float32, what the animals add to it on the ground: mostly negative, and zero at the edge."""
     ground_from_cell: np.ndarray
@@ -51,9 +51,10 @@ class Ambient:
 def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.ndarray) -> Ambient:
     """Estimate it for animals whose coats have the (A, 3) mean `albedos`."""
     below = light.ground * light.on_open_ground
-    unshaded = (np.outer((light.sky - below) / 2, frame.normals[:, 2]) + (light.sky + below)[:, None] / 2).T
-    sun = np.maximum(frame.normals @ light.direction, 0) * sunlit_points(shadows.height, shadows.vertices)
-    body = _body_discs(frame, unshaded + np.outer(light.sun, sun).T, albedos)
+    points, normals = frame.both_sides(frame.world), frame.both_sides(frame.normals, -frame.normals)
+    unshaded = (np.outer((light.sky - below) / 2, normals[:, 2]) + (light.sky + below)[:, None] / 2).T
+    sun = np.maximum(normals @ light.direction, 0) * sunlit_points(shadows.height, shadows.vertices)
+    body = _body_discs(frame, (unshaded + np.outer(light.sun, sun).T)[: len(frame.world)], albedos)
 
     cells, ground_from_cell = _ground_cells(frame)
     up = np.tile(np.array([0, 0, 1], np.float32), (len(cells), 1))
@@ -65,13 +66,13 @@ def ambient_light(frame: Frame, light: Light, shadows: ShadowMap, albedos: np.nd
     cell_area = ground_from_cell[0, 0] * ground_from_cell[1, 1]
     ground = _coarser(np.hstack([cells, up * cell_area * (GROUND_CELLS / GROUND_DISCS) ** 2, shaded]))
 
-    shown = np.zeros(len(frame.world), np.bool_)
-    shown[frame.faces.compress(frame.facing | (not frame.model.closed), axis=0)] = True
-    x, y = frame.pixels.T / frame.camera.width - 0.5
+    shown = np.zeros(len(points), np.bool_)
+    shown[frame.sides.compress(frame.facing | (not frame.model.closed), axis=0)] = True
+    x, y = frame.both_sides(frame.pixels).T / frame.camera.width - 0.5
     shown &= np.maximum(abs(x), abs(y)) < 0.5 + OFF_SCREEN
     # Apart, because a disc of ground that lies behind a disc of the body must not count twice in full.
-    on_vertices = unshaded + _gather(frame.world, frame.normals, shown, body, light.sky, below)
-    on_vertices *= 1 + _gather(frame.world, frame.normals, shown, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
+    on_vertices = unshaded + _gather(points, normals, shown, body, light.sky, below)
+    on_vertices *= 1 + _gather(points, normals, shown, ground, light.sky, below) / np.maximum(unshaded, 1e-6)
     on_vertices = np.maximum(on_vertices, 0.05 * unshaded).astype(np.float32)
     return Ambient(on_vertices, *_with_contact(change, ground_from_cell, frame, light.sky))
 

@@ -44,15 +44,15 @@ class Hybrid(Raster):
 
         rows, columns = np.nonzero((face >= 0) & (traced[..., 3] > 0.99))
         face = face[rows, columns]
-        corners = frame.faces[face]
+        corners = frame.sides[face]
         pixels = np.column_stack([columns, rows]) * stride + frame.window[:2]
-        weights = barycentric(frame.pixels[corners], pixels).astype(np.float32)
+        weights = barycentric(frame.pixels[frame.faces[face]], pixels).astype(np.float32)
         light = traced[rows, columns, :3] / albedos[face // len(frame.model.faces)]
         both = np.hstack([light, interpolate(estimate, corners, weights)], dtype=np.float32)
         starts = np.arange(0, corners.size + 1, 3)
         sums = sparse.csc_array((weights.ravel(), corners.ravel(), starts), (len(estimate), len(face))) @ both
 
-        for a in range(frame.count):
+        for a in range(len(sums) // len(frame.model.template)):  # each side of each animal
             own = frame.vertex_range(a)
             for _ in range(SMOOTHING_STEPS):
                 sums[own] = _smoothing(frame.model) @ sums[own]

@@ -30,7 +30,7 @@ class Raster(Renderer):
         overlay(image, frame.window, shade(frame, scene, coats, shadows, on_vertices, self.blends_texels))
 
     def refine(self, estimate: np.ndarray, frame: Frame, scene: Scene, albedos: np.ndarray) -> np.ndarray:
-        """Improve the (N, 3) `estimate` of the ambient light on the vertices. Here it stands as it is."""
+        """Improve the `estimate` of the ambient light on the corners of `Frame.sides`. Here it stands as it is."""
         return estimate
 
 
@@ -42,4 +42,4 @@ class Unlit(Renderer):
     def draw(self, image: np.ndarray, frame: Frame, scene: Scene, coats: Sequence[Coat]) -> None:
         scene = replace(scene, light=replace(scene.light, sun=np.zeros(3)))
         shadows = shadow_map(frame, scene.light.direction)
-        overlay(image, frame.window, shade(frame, scene, coats, shadows, np.ones_like(frame.world), blend=True))
+        overlay(image, frame.window, shade(frame, scene, coats, shadows, np.ones_like(shadows.vertices), blend=True))

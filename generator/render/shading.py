@@ -27,27 +27,23 @@ def shade(
 ) -> np.ndarray:
     """(h, w, 4) float32 over the frame's window: linear colour times coverage, and coverage.
 
-    `ambient` is (N, 3) light on the vertices, to which the direct sun is added. Unless `blend`, each subsample takes
-    the nearest texel, which is quicker and a little rougher.
+    `ambient` is the light on the corners of `Frame.sides`, to which the direct sun is added. Unless `blend`, each
+    subsample takes the nearest texel, which is quicker and a little rougher.
     """
     model, light = frame.model, scene.light
     out = np.zeros((*frame.window.shape, 4), np.float32)
-    attributes = np.hstack([frame.normals, shadows.vertices, ambient], dtype=np.float32)
+    attributes = np.hstack(
+        [frame.both_sides(frame.normals, -frame.normals), shadows.vertices, ambient], dtype=np.float32
+    )
     for a, (animal, coat) in enumerate(zip(scene.animals, coats, strict=True)):
         own, size = frame.vertex_range(a), len(coat.rgba)
-        faces, corners = model.faces, attributes[own]
-        if not model.closed:  # a face that shows its back takes its corners from a second set, with opposite normals
-            backs = ~frame.facing[a * len(faces) : (a + 1) * len(faces), None]
-            faces = faces + backs * np.int32(len(corners))
-            behind = np.hstack([-frame.normals[own], shadows.behind[own], ambient[own]], dtype=np.float32)
-            corners = np.vstack([corners, behind])
         _shade(
             *frame.samples,
             *frame.window_of(a).inside(frame.window),
             a * len(model.faces),
             _planes(frame.points[own], model.faces, model.uv * np.float32(size), model.uv_faces),
-            faces,
-            corners,
+            frame.sides[a * len(model.faces) : (a + 1) * len(model.faces)],
+            attributes,
             coat.rgba.view(np.uint32)[..., 0],
             blend or frame.camera.width > size,  # texels larger than pixels would show their edges
             decode_table(),

@@ -28,9 +28,7 @@ class ShadowMap:
     from_world: np.ndarray
     """(3, 4) affine map from the world to column, row and height."""
     vertices: np.ndarray
-    """(N, 3) float32 where to look each vertex up: a little off the skin, which then does not shade itself."""
-    behind: np.ndarray
-    """Likewise for the other side of the skin, which an open mesh may show."""
+    """Float32 where to look up each of `Frame.sides`' corners: a little off the skin, lest that shade itself."""
 
 
 def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
@@ -49,9 +47,8 @@ def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
     outward = frame.normals @ axes.T * 1.2
     if (bulges := _bulges(frame.model)) is not None:
         outward *= 1 + np.tile(bulges, frame.count)[:, None] * scale / 1.2
-    lifted = np.ascontiguousarray(points + outward + (0, 0, 0.5), np.float32)
-    behind = lifted if frame.model.closed else np.ascontiguousarray(lifted - 2 * outward, np.float32)
-    return ShadowMap(drawn.nearness, from_world, lifted, behind)
+    lifted = frame.both_sides(points) + frame.both_sides(outward, -outward) + (0, 0, 0.5)
+    return ShadowMap(drawn.nearness, from_world, np.ascontiguousarray(lifted, np.float32))
 
 
 @lru_cache(maxsize=2)

@@ -24,7 +24,7 @@ def spread_markers(model: AnimalModel, count: int) -> Markers:
     # Sums in float64, and rounding, make the choice the same on every machine: a checkpoint relies on it.
     template = model.template.astype(np.float64)
     gaps = np.linalg.norm(template[:, None] - model.landmark_weights @ template, axis=-1).min(axis=1, initial=np.inf)
-    while len(rows) < count and gaps.max() > 0:
+    while len(rows) < count and gaps.round(6).max() > 0:
         farthest = int(gaps.round(6).argmax())
         for vertex in sorted({farthest, int(model.mirror[farthest])}):
             rows.append((np.arange(len(template)) == vertex).astype(np.float32))
