@@ -1,10 +1,13 @@
-"""Which joints are the legs, the head and the tail, from where their skin lies. Telling names help, and are not needed."""
+"""Which joints are the legs, the head and the tail, from where their skin lies. Names help, and are not needed."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from importing.figure import Figure, named
+
+NO_LEGS = ("wing", "ear", "fin", "antler", "horn")
+"""A limb with one of these in its name is no leg, even if it reaches the ground."""
 
 # Shares of the length.
 _ON_GROUND, _SOLE, _LIMB = 0.05, 0.012, 0.1
@@ -27,13 +30,13 @@ class Anatomy(NamedTuple):
 
 
 def find_anatomy(figure: Figure) -> Anatomy:
-    """Parts are the torso, neck, head, tail, ears, wings, other limbs, and upper and lower legs, as far as there are."""
+    """Parts: torso, neck, head, tail, ears, wings, other limbs, and upper and lower legs, where it has them."""
     owners, sides = figure.weights.argmax(axis=1), figure.sides
     tops = [j for j, parent in enumerate(figure.parents) if parent >= 0 and sides[j] > 0 and not sides[parent]]
     skins = {top: figure.vertices[figure.below[top, owners]] for top in tops}
     reach = {top: np.ptp(skin, axis=0).max() / figure.length for top, skin in skins.items() if len(skin)}
     limbs = sorted((top for top in reach if reach[top] > _LIMB), key=lambda top: -figure.joints[top, 0])
-    airy = named(figure.names, "wing", "ear", "fin", "antler", "horn")
+    airy = named(figure.names, *NO_LEGS)
     legs = [top for top in limbs if skins[top][:, 2].min() < _ON_GROUND * figure.length and not airy[top]]
     parts = _along_the_spine(figure, legs or [top for top in limbs if not airy[top]])
 

@@ -9,8 +9,9 @@ import numpy as np
 from blender_scenes.rigs.data import Clip
 from blender_scenes.rigs.meshes import Piece, positions
 
-MOST_CLIPS, MOST_FRAMES, MOST_POSITIONS = 64, 1200, 8_000_000
-"""Long clips are thinned to fit the second in all, and the third in frames × vertices."""
+MOST_CLIPS = 64
+MOST_FRAMES, MOST_POSITIONS, MOST_MATRICES = 1200, 8_000_000, 200_000
+"""The longest clips are thinned to fit these: frames in all, frames × vertices, and frames × bones."""
 
 _CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 
@@ -59,7 +60,7 @@ def play(
         del casts[MOST_CLIPS:]
     spans = [(math.ceil(action.frame_range[0] - 1e-3), math.floor(action.frame_range[1] + 1e-3)) for action, _ in casts]
     lengths = np.array([max(last - first + 1, 1) for first, last in spans])
-    room = min(MOST_FRAMES, MOST_POSITIONS // len(positions(pieces)))
+    room = max(min(MOST_FRAMES, MOST_POSITIONS // len(positions(pieces)), MOST_MATRICES // len(rows)), 1)
     most = max(n for n in range(1, room + 1) if n == 1 or np.minimum(lengths, n).sum() <= room)
     undo, clips = np.linalg.pinv(rest), []
     for armature in armatures:

@@ -56,6 +56,10 @@ def freeze(pieces: list[Piece], notes: list[str]) -> dict[str, np.ndarray]:
         thing.data = _triangulated(mesh)
         for modifier in [modifier for modifier in thing.modifiers if modifier not in posing]:
             thing.modifiers.remove(modifier)
+    if sum(len(thing.data.polygons) for thing in things) > 2 * KEPT_TRIANGLES:
+        raise UnfitRig(
+            f"has so many small pieces that it cannot be decimated to {KEPT_TRIANGLES:,} triangles. Drop some."
+        )
     if offsets and count > KEPT_TRIANGLES:
         nearest = KDTree(before).query(positions(pieces))[1]
         offsets = {name: offset[nearest] for name, offset in offsets.items()}

@@ -20,10 +20,10 @@ def activity_names(clips: Sequence[Clip]) -> list[str]:
     names: list[str] = []
     for clip in clips:
         parts = [part for part in clip.name.split("|") if not re.fullmatch(r"(base ?)?layer\d*", part, re.IGNORECASE)]
-        name = base = re.sub(r"\W+", "_", "".join(parts[-1:]).lower()).strip("_") or "clip"
-        while name in names:
-            name = f"{base}_{sum(other.startswith(base) for other in names) + 1}" if name == base else name + "_"
-        names.append(name)
+        name = re.sub(r"\W+", "_", "".join(parts[-1:]).lower()).strip("_") or "clip"
+        names.append(
+            next(one for one in (name, *(f"{name}_{k}" for k in range(2, len(names) + 2))) if one not in names)
+        )
     return names
 
 
@@ -42,7 +42,8 @@ def with_activities(
             raise UnfitRig(f"has no animation {name!r}. For --clips, choose from: {', '.join(names) or 'none'}.")
     chosen = [spellings[name.lower()] for name in wanted] or [name for name in names if not _falls(name, frames[name])]
     heights = {name: clip.vertices[..., 2].min(axis=1) for name, clip in zip(names, clips, strict=True)}
-    prior = prior_from_clips(model, {name: frames[name] for name in chosen}, heights)
+    ground = max(min((np.median(heights[name]) for name in chosen), default=0), 0)  # animators' floors may be anywhere
+    prior = prior_from_clips(model, {n: frames[n] for n in chosen}, {n: heights[n] - ground for n in chosen})
     notes = [f"Activities: {', '.join(prior.activities)}."]
     if not chosen:
         notes = ["It has no animation to learn from, so it stands, and moves its head, tail and legs a little."]

@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial.transform import Rotation
 
 from blender_scenes.rigs.data import Clip, Rig
 from grevy.errors import GrevyError
+from importing.anatomy import NO_LEGS
 from importing.figure import named, skin_areas
 
+_UP = np.array([0.0, 0.0, 1.0])
 _AXES = {sign + name: np.eye(3)[k] * (-1 if sign else 1) for k, name in enumerate("xyz") for sign in ("", "-")}
 
 
@@ -30,11 +33,13 @@ def find_heading(rig: Rig, forward: str | None, up: str | None) -> Heading:
     points = (rig.vertices - areas @ rig.vertices) / np.ptp(rig.vertices, axis=0).max()
     given = [_AXES[axis] for axis in (forward, up) if axis]
     across = np.cross(given[0], given[1]) if len(given) == 2 else _across(points, areas, given)
+    limb, trunk = _limbs_and_trunk(rig, points @ across, areas)
     if up:
         top, why_up = _AXES[up], "as given"
     else:
         ways = [np.cross(across, given[0]) * sign for sign in (1, -1)] if forward else _square_to(across)
-        top, why_up = _up(rig, points, areas, across, ways)
+        top, why_up = _up(points, areas, limb, trunk, ways)
+        top = top if forward else _levelled(points, limb, across, top)
     along = np.cross(across, top)
     ahead, why = (_AXES[forward], "as given") if forward else _forward(rig, points, areas, along, top)
     return Heading(ahead, top, f"It looks along {_spelled(ahead)} ({why}), with {_spelled(top)} up ({why_up}).")
@@ -49,18 +54,33 @@ def to_model_frame(rig: Rig, heading: Heading, scale: float) -> np.ndarray:
 
 
 def moved(rig: Rig, frame: np.ndarray) -> Rig:
-    """After the (3, 4) map `frame`."""
+    """After the (3, 4) map `frame`. Clips that stand another way up than the rest pose are turned upright too."""
     turn, shift = frame[:, :3], frame[:, 3]
     back = np.linalg.inv(np.vstack([frame, [0, 0, 0, 1]]))
-    clips = []
+    clips, posed = [], _righting(rig, turn / np.linalg.norm(turn[0])) @ frame
     for name, transforms, vertices in rig.clips:
-        transforms = turn @ transforms @ back
-        transforms[..., 3] += shift
-        clips.append(Clip(name, transforms, (vertices @ turn.T + shift).astype(np.float32)))
+        transforms = posed[:, :3] @ transforms @ back
+        transforms[..., 3] += posed[:, 3]
+        clips.append(Clip(name, transforms, (vertices @ posed[:, :3].T + posed[:, 3]).astype(np.float32)))
     keys = {name: offsets @ turn.T for name, offsets in rig.shape_keys.items()}
     return replace(
         rig, vertices=rig.vertices @ turn.T + shift, heads=rig.heads @ turn.T + shift, shape_keys=keys, clips=clips
     )
+
+
+def _righting(rig: Rig, turn: np.ndarray) -> np.ndarray:
+    """(3, 3) in the model frame, into which the rotation `turn` leads. Exporters often bind a mesh that lies one way,
+    and stand it up in every animation."""
+    if not rig.clips:
+        return np.eye(3)
+    skins = skin_areas(rig.vertices, rig.faces) @ rig.weights
+    backs = [np.median(skins @ (clip.transforms[..., :3] @ turn[2]), axis=0) for clip in rig.clips]
+    back = np.median(backs, axis=0)
+    back /= max(np.linalg.norm(back), 1e-12)
+    # Any axis of the file will do if the back points close to it. Blender's z need only be the nearer one.
+    ups = [turn[2], _UP, *(axis for axis in _AXES.values() if axis @ back > np.cos(np.radians(15)))]
+    up = max(ups, key=lambda one: one @ back)
+    return Rotation.align_vectors([_UP], [turn @ up])[0].as_matrix()
 
 
 def _midline(points: np.ndarray) -> float:
@@ -98,15 +118,29 @@ def _square_to(across: np.ndarray) -> list[np.ndarray]:
     return [first, -first, np.cross(across, first), -np.cross(across, first)]
 
 
+def _limbs_and_trunk(rig: Rig, side: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(V,) the skin of bones that lie to one `side` and may be legs, and that of the bones on the midline."""
+    paired = np.abs((areas * side) @ rig.weights) > 0.8 * ((areas * np.abs(side)) @ rig.weights)
+    owners = rig.weights.argmax(axis=1)
+    return (paired & ~named(rig.bone_names, *NO_LEGS))[owners], ~paired[owners]
+
+
+def _levelled(points: np.ndarray, limb: np.ndarray, across: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """`up`, or that of the ground under fore and hind feet, if it is tipped so that only one pair is down."""
+    axes = np.array([np.cross(across, up), up])
+    hull = ConvexHull(points @ axes.T, qhull_options="QJ")
+    for ends, normal in zip(hull.simplices, hull.equations[:, :2], strict=True):
+        rear, front = np.sort(hull.points[ends] @ [-normal[1], normal[0]])
+        balanced = min(-rear, front) > max(0.2 * (front - rear), 0.05)
+        if limb[ends].all() and balanced and np.cos(np.radians(40)) < -normal[1] < np.cos(np.radians(3)):
+            return -normal @ axes
+    return up
+
+
 def _up(
-    rig: Rig, points: np.ndarray, areas: np.ndarray, across: np.ndarray, ways: list[np.ndarray]
+    points: np.ndarray, areas: np.ndarray, limb: np.ndarray, trunk: np.ndarray, ways: list[np.ndarray]
 ) -> tuple[np.ndarray, str]:
-    """The way in which paired limbs hold the rest of the body highest."""
-    skins = rig.weights.T * areas
-    side = points @ across
-    paired = np.abs(skins @ side) > 0.8 * (skins @ np.abs(side))
-    limb = (paired & ~named(rig.bone_names, "wing", "ear", "horn", "antler", "fin"))[rig.weights.argmax(axis=1)]
-    trunk = ~paired[rig.weights.argmax(axis=1)]
+    """The way in which the limbs hold the trunk highest."""
     ways = sorted(ways, key=lambda way: -way[2])
     lifts = np.zeros(len(ways))
     for k, way in enumerate(ways if limb.any() and trunk.any() else []):

@@ -54,12 +54,13 @@ def import_rig(path: Path, options: ImportModel) -> Imported:
         if path.suffix.lower() in (".glb", ".gltf"):
             check_gltf(path)
         with blender() as call:
-            return _import(call, path, options)
+            return import_with(call, path, options)
     except UnfitRig as error:
         raise GrevyError(f"{path} {error}") from error
 
 
-def _import(call: Callable[..., Any], path: Path, options: ImportModel) -> Imported:
+def import_with(call: Callable[..., Any], path: Path, options: ImportModel) -> Imported:
+    """`import_rig`, given a function that calls others in Blender's process. It raises `UnfitRig`."""
     name = options.name or path.stem.lower()
     coco_class = guess_class(options.name or path.stem) if options.coco_class is None else options.coco_class
     raw = call(reader.read, path.absolute())

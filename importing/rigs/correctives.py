@@ -24,7 +24,7 @@ def skinning_errors(model: AnimalModel, linkage: Linkage, truth: np.ndarray, jud
 
 
 def fit_correctives(figure: Figure, linkage: Linkage, truth: np.ndarray, judged: np.ndarray) -> np.ndarray | None:
-    """(9(J - 1), V, 3) pose blend shapes that bring the vertices `judged` close to the (N, V, 3) `truth`, if any needs it.
+    """(9(J - 1), V, 3) blend shapes that bring the vertices `judged` close to the (N, V, 3) `truth`, if needed.
 
     A vertex answers only to the joints round it, and as weakly as will do, so that new poses do not tear it away.
     """
@@ -56,7 +56,7 @@ def _round_about(figure: Figure, bones: np.ndarray) -> np.ndarray:
 
 
 def _fit(features: np.ndarray, turns: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """(K, n, 3) from (N, K) `features` to offsets at rest, which the (N, n, 3, 3) `turns` take to the (N, n, 3) `gaps`."""
+    """(K, n, 3) from (N, K) `features` to offsets at rest, which (N, n, 3, 3) `turns` take to (N, n, 3) `gaps`."""
     flipped = turns.swapaxes(-1, -2)
     # Blended turns are singular where a joint folds right over.
     due = np.linalg.solve(flipped @ turns + 1e-3 * np.eye(3), flipped @ gaps[..., None]).reshape(len(gaps), -1)

@@ -52,19 +52,23 @@ class _Document(msgspec.Struct):
 def check_gltf(path: Path) -> None:
     """Raise `UnfitRig` for the first fault."""
     document = _document(path)
-    for resource in document.buffers + document.images:
+    for k, resource in enumerate(document.buffers + document.images):
         uri = unquote(resource.uri)
         if not uri.startswith("data:") and re.match(r"[a-zA-Z][\w+.-]+:|[\\/]{2}", uri):
             raise UnfitRig(f"refers to {uri[:100]}, and nothing is fetched from a network. Export it as one .glb file.")
-        if resource in document.buffers and not uri.startswith("data:") and not (path.parent / uri).is_file():
+        if k < len(document.buffers) and not uri.startswith("data:") and not (path.parent / uri).is_file():
             raise UnfitRig(f"needs the file {uri[:100]}, which is missing. Put that beside it.")
     if max((accessor.count for accessor in document.accessors), default=0) > 3 * MOST_TRIANGLES:
         raise UnfitRig(f"has a mesh of more than {MOST_TRIANGLES:,} triangles, which is the limit. Decimate it first.")
     if fault := _tree_fault(document):
         raise UnfitRig(f"has a broken joint tree: {fault}. {_AGAIN}")
+    if not document.skins:
+        raise UnfitRig(
+            "has no armature that a mesh is bound to, and so has no skin weights. Rig it, and export its skin."
+        )
     skinned = [node.mesh for node in document.nodes if node.skin is not None]
     attributes = [one.attributes for k, mesh in enumerate(document.meshes) if k in skinned for one in mesh.primitives]
-    if document.skins and attributes and not any({"JOINTS_0", "WEIGHTS_0"} <= set(names) for names in attributes):
+    if attributes and not any({"JOINTS_0", "WEIGHTS_0"} <= set(names) for names in attributes):
         raise UnfitRig("has no skin weights: its meshes lack JOINTS_0 or WEIGHTS_0. Export it with skinning.")
 
 

@@ -16,7 +16,7 @@ Field = Callable[[int, np.ndarray], np.ndarray]
 
 
 def bone_shapes(figure: Figure, anatomy: Anatomy) -> dict[str, np.ndarray]:
-    """(V, 3) for each proportion that the figure has the parts for. One unit is a plain difference between two adults."""
+    """(V, 3) for each proportion that the figure has the parts for. One unit is a usual difference in adults."""
     torso, legs = anatomy.joints_in("torso"), anatomy.joints_in("leg")
     neck, head, tail = (anatomy.joints_in(part) for part in ("neck", "head", "tail"))
     trunk = figure.vertices[figure.weights @ torso >= 0.5 * (figure.weights @ torso).max()]
