@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from importing.figure import Figure, named
 
@@ -51,7 +52,7 @@ def find_anatomy(figure: Figure) -> Anatomy:
         lower = figure.below[top] & (figure.centres[:, 2] < 0.45 * figure.joints[top, 2]) & (sides > 0)
         for joint in np.flatnonzero(lower):
             label(joint, prefix + "{}_lower_leg")
-    free = [top for top in limbs if top not in legs and parts[top] == "torso"]
+    free = [top for top in limbs if top not in legs and parts[top] == "torso" and _sticks_out(figure, top)]
     for rank, top in enumerate(free):
         kind = "wing" if named(figure.names, "wing")[figure.below[top]].any() else "limb"
         label(top, (f"pair{rank + 1}_" if rank else "") + "{}_" + kind)
@@ -87,6 +88,13 @@ def _along_the_spine(figure: Figure, limbs: list[int]) -> np.ndarray:
     for name, joints in (("tail", tail), ("neck", neck), ("head", head)):
         parts[figure.below[joints].any(axis=0)] = name
     return parts
+
+
+def _sticks_out(figure: Figure, top: int) -> bool:
+    """A wing does, and the side of a hip does not. A folded wing lies flat, and is known by its name."""
+    own = figure.below[top, figure.weights.argmax(axis=1)]
+    reach = KDTree(figure.vertices[~own]).query(figure.vertices[own])[0].max()
+    return bool(reach > 0.7 * _LIMB * figure.length or named(figure.names, *NO_LEGS)[figure.below[top]].any())
 
 
 def _towards(figure: Figure, measure: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,10 @@ OFF_THE_SKIN = 0.03
 """How far outside the mesh a point may be, as a share of the length."""
 
 _FORMS = "A line is `name, bone` or `name, bone, tip` or `name, x, y, z`."
-_SIDES = re.compile(r"[Ll]eft|[Rr]ight|LEFT|RIGHT|(?<![A-Za-z])[LlRr](?![A-Za-z])")
+_LETTER = r"[^\W\d_]"
+_SIDES = re.compile(
+    rf"(?:Left|Right|(?<!{_LETTER})(?:left|right))(?![a-z])|(?<!{_LETTER})(?:LEFT|RIGHT|[LlRr])(?!{_LETTER})"
+)
 _OTHER = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
 _OTHER |= {right: left for left, right in _OTHER.items()}
 
@@ -31,10 +35,10 @@ def file_landmarks(path: Path, figure: Figure, frame: np.ndarray | None = None) 
     standard = {name.lower(): name for one in CONVENTIONS.values() for name in one.landmarks}
     given: dict[str, tuple[Landmark, Landmark]] = {}
     for number, (name, *place) in _rows(path):
-        name = standard.get(name.lower(), name)
+        name = standard.get(name.lower(), unicodedata.normalize("NFC", name))
         try:
-            if not name or name in given:
-                raise ValueError(f"the name {name!r} is empty or used twice. Give each landmark its own.")
+            if name in given or not name.isprintable():
+                raise ValueError(f"the name {name!r} is used twice, or has a control character. Give it another.")
             given[name] = _both_sides(figure, place, np.eye(3, 4) if frame is None else frame)
         except ValueError as error:
             raise GrevyError(f"{path}, line {number}: {error}") from error
@@ -62,7 +66,10 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
         raise GrevyError(f"Cannot read the landmarks {path}: {cause}. It must be CSV in UTF-8.") from error
     rows = [(number, [cell.strip() for cell in row if cell.strip()]) for number, row in cells]
     rows = [(number, row) for number, row in rows if row]
-    return rows[1:] if rows and rows[0][1][0].lower() in ("name", "landmark") else rows
+    header = [cell.lower() for cell in rows[0][1]] if rows else []
+    if "x" in header and header[1:] != ["x", "y", "z"]:
+        raise GrevyError(f"{path} has the columns {', '.join(header)}. Keep name, x, y and z, in that order.")
+    return rows[1:] if header[:1] in (["name"], ["landmark"]) else rows
 
 
 def _both_sides(figure: Figure, place: list[str], frame: np.ndarray) -> tuple[Landmark, Landmark]:

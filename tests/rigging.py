@@ -51,6 +51,13 @@ def _write(path, tweaks, options):
     return rest, np.array(meshes)
 
 
+def open_trusting(path):
+    require_blender()
+    import bpy
+
+    bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=True)
+
+
 def _evaluated(bpy, body, frame):
     bpy.context.scene.frame_set(frame)
     posed = body.evaluated_get(bpy.context.evaluated_depsgraph_get())

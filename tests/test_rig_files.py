@@ -7,10 +7,11 @@ import os
 import numpy as np
 import pytest
 from beast import FRAMES, LENGTH
-from rigging import BLUE, LOOKS_ALONG_MINUS_Y, RED, workshop
+from rigging import BLUE, LOOKS_ALONG_MINUS_Y, RED, open_trusting, workshop
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from blender_scenes.rigs import reader
 from grevy.colour import to_linear
 from grevy.errors import GrevyError
 from grevy.model.animal import Posed
@@ -147,6 +148,16 @@ def test_nodes_that_rest_in_another_pose_than_the_skin_was_bound_in(write, tmp_p
 
 
 @full
+def test_the_scripts_would_run_in_a_trusting_blender(write, tmp_path):
+    write(tmp_path / "a.blend", "scripts")
+    with blender() as call:
+        call(open_trusting, tmp_path / "a.blend")
+        (tmp_path / "ran").unlink()
+        call(reader.read, tmp_path / "a.blend")
+    assert not (tmp_path / "ran").exists()
+
+
+@full
 def test_procedural_nodes_are_baked(write, tmp_path):
     write(tmp_path / "a.blend", "procedural")
     body = colours_by_height(imported(tmp_path / "a.blend").model)[0]
@@ -165,7 +176,7 @@ def test_a_missing_image_is_named(write, tmp_path, capsys):
 def test_a_heavy_mesh_is_decimated(write, tmp_path):
     write(tmp_path / "a.blend", "heavy", "shape_key")
     found = imported(tmp_path / "a.blend")
-    assert 20_000 < len(found.model.faces) <= 24_000 and found.errors.max() < 0.005
+    assert 18_000 < len(found.model.faces) <= 20_000 and found.errors.max() < 0.005
 
 
 @full

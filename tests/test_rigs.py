@@ -166,6 +166,7 @@ def test_a_smoothed_model_is_symmetric_and_its_shapes_stay_on_the_ground(model_o
     rig = plain_rig()
     model = model_of(rig, subdivide=2)
     assert model.symmetric and model.closed
+    assert model.texture is None and model.species["beast"].kinds[0].coat == "generic"  # it is plain white
     shift = model.template[0] - rig.vertices[0]
     np.testing.assert_allclose(model.template[: len(rig.vertices)], rig.vertices + shift, atol=1e-6)
     sizes = np.linalg.norm(model.shape_dirs, axis=-1).max(axis=1) / model.length
@@ -242,6 +243,14 @@ def test_a_landmark_file(tmp_path, text):
 def test_a_bad_landmark(tmp_path, line, cause):
     (path := tmp_path / "marks.csv").write_text(LANDMARKS + line)
     with pytest.raises(GrevyError, match=f"marks.csv, line 5: .*{cause}"):
+        file_landmarks(path, tree_of(plain_rig())[0])
+
+
+def test_only_whole_words_name_a_side_and_columns_cannot_be_swapped(tmp_path):
+    (path := tmp_path / "marks.csv").write_text("cleft, head\nRâble, hips\nLEFT_PAW, hand.L", "utf-8")
+    assert list(file_landmarks(path, tree_of(plain_rig())[0])) == ["cleft", "Râble", "LEFT_PAW", "RIGHT_PAW"]
+    path.write_text("name,y,x,z\nback,0,0.1,0.7")
+    with pytest.raises(GrevyError, match="in that order"):
         file_landmarks(path, tree_of(plain_rig())[0])
 
 

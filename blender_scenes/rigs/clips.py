@@ -10,7 +10,7 @@ from blender_scenes.rigs.data import Clip
 from blender_scenes.rigs.meshes import Piece, positions
 
 MOST_CLIPS = 64
-MOST_FRAMES, MOST_POSITIONS, MOST_MATRICES = 1200, 8_000_000, 200_000
+MOST_FRAMES, MOST_POSITIONS, MOST_MATRICES = 1200, 5_000_000, 200_000
 """The longest clips are thinned to fit these: frames in all, frames × vertices, and frames × bones."""
 
 _CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_TRIANGLES, KEPT_TRIANGLES = 400_000, 24_000
+MOST_TRIANGLES, KEPT_TRIANGLES = 400_000, 20_000
 """A mesh with more than the first is refused, and one with more than the second is decimated to that."""
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -43,7 +44,8 @@ def with_activities(
     chosen = [spellings[name.lower()] for name in wanted] or [name for name in names if not _falls(name, frames[name])]
     heights = {name: clip.vertices[..., 2].min(axis=1) for name, clip in zip(names, clips, strict=True)}
     ground = max(min((np.median(heights[name]) for name in chosen), default=0), 0)  # animators' floors may be anywhere
-    prior = prior_from_clips(model, {n: frames[n] for n in chosen}, {n: heights[n] - ground for n in chosen})
+    plain = replace(model, pose_dirs=None)  # they take long to apply, and hardly move the feet
+    prior = prior_from_clips(plain, {n: frames[n] for n in chosen}, {n: heights[n] - ground for n in chosen})
     notes = [f"Activities: {', '.join(prior.activities)}."]
     if not chosen:
         notes = ["It has no animation to learn from, so it stands, and moves its head, tail and legs a little."]

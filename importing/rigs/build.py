@@ -86,14 +86,10 @@ def import_with(call: Callable[..., Any], path: Path, options: ImportModel) -> I
     model = assemble(name, coco_class, figure, linkage, layout, rig.shape_keys, correctives, levels, frame, options)
     texture, notes = painting.bake(call, layout, corners, len(raw.faces))
     errors = skinning_errors(model, linkage, truth, judged)
-    model, more = with_activities(replace(model, texture=texture), rig.clips, linkage.poses, options.clips)
-    _tell(
-        [
-            *notes,
-            *more,
-            f"COCO class: {coco_class or 'none'}." + " --coco-class sets it." * (options.coco_class is None),
-        ]
-    )
+    model, coats = painting.coated(model, texture)
+    model, activities = with_activities(model, rig.clips, linkage.poses, options.clips)
+    _tell([*notes, *coats, *activities])
+    say(f"COCO class: {coco_class or 'none'}." + " --coco-class sets it." * (options.coco_class is None))
     if errors.size:
         say(
             f"Against Blender's own skinning in {len(errors):,} frames, the worst vertex is off by {errors.max():.2%} "

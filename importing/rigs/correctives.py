@@ -3,24 +3,31 @@
 import numpy as np
 
 from grevy.geometry.rotation import rotation_matrix
-from grevy.model.animal import AnimalModel, Posed
-from grevy.model.skinning import joint_transforms
+from grevy.model.animal import AnimalModel
+from grevy.model.skinning import bulged, joint_transforms, skin
 from importing.figure import Figure
 from importing.rigs.links import Linkage
 
 TOLERANCE = 0.005
 """The most that any vertex should be from Blender's, as a share of the length."""
 
-_AIM = 0.004
+_AIM, _BATCH = 0.004, 32
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5)
 
 
 def skinning_errors(model: AnimalModel, linkage: Linkage, truth: np.ndarray, judged: np.ndarray) -> np.ndarray:
     """(N, n) distances in lengths from the model's vertices `judged` to those of the (N, V, 3) `truth`."""
-    rest = Posed(model.template, model.joints)
-    frames = zip(linkage.poses, linkage.translations, truth, strict=False)
-    gaps = [model.posed(rest, pose, shift).vertices[judged] - due[judged] for pose, shift, due in frames]
-    return np.linalg.norm(np.reshape(gaps, (len(truth), len(judged), 3)), axis=-1) / model.length
+    errors, weights = np.empty((len(truth), len(judged)), np.float32), model.weights[judged]
+    pose_dirs = None if model.pose_dirs is None else model.pose_dirs.take(judged, axis=1)
+    for start in range(0, len(truth), _BATCH):  # one frame at a time would read all the blend shapes for each
+        rows = slice(start, min(start + _BATCH, len(truth)))
+        poses, rest = linkage.poses[rows], model.template[judged]
+        if pose_dirs is not None:
+            rest = bulged(rest, pose_dirs, rotation_matrix(poses).astype(np.float32))
+        transforms = joint_transforms(np.broadcast_to(model.joints.astype(float), poses.shape), model.parents, poses)
+        posed = skin(rest, weights, transforms.astype(np.float32)) + linkage.translations[rows, None]
+        errors[rows] = np.linalg.norm(posed - truth[rows, judged], axis=-1) / model.length
+    return errors
 
 
 def fit_correctives(figure: Figure, linkage: Linkage, truth: np.ndarray, judged: np.ndarray) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """A rig's atlas and its baked texture."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from blender_scenes.rigs import reader
 from blender_scenes.rigs.data import Rig, UnfitRig
 from grevy.colour import to_srgb
 from grevy.geometry.mesh import face_areas
+from grevy.model.animal import AnimalModel
 from importing.unwrap import Layout, overlap, regions, unwrap
 
 TEXTURE_SIZE = 1024
@@ -37,6 +39,17 @@ def bake(call: Callable[..., Any], layout: Layout, corners: np.ndarray, count: i
         raise UnfitRig("has materials that Blender cannot bake. Give it plain colours or images.")
     rows, columns = distance_transform_edt(empty, return_distances=False, return_indices=True)
     return to_srgb(np.nan_to_num(pixels[::-1, :, :3]))[rows, columns], notes
+
+
+def coated(model: AnimalModel, texture: np.ndarray) -> tuple[AnimalModel, list[str]]:
+    """With its texture, and notes. One that is a plain light grey was never painted, and gets generic coats."""
+    if np.ptp(texture) > 4 or texture.min() < 128:
+        return replace(model, texture=texture), []
+    species = {
+        name: replace(one, kinds=tuple(replace(kind, coat="generic") for kind in one.kinds))
+        for name, one in model.species.items()
+    }
+    return replace(model, species=species), ["It has no colours, so its subjects get generic coats."]
 
 
 def _fault(rig: Rig, corners: np.ndarray) -> str | None:
