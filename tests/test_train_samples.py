@@ -119,6 +119,11 @@ def test_trimming_spares_the_animal_and_mottling_spares_the_rest(seed):
     assert not changed[masks == 0].any() and changed[masks > 0].float().mean() > 0.8
 
 
+def test_a_photo_without_a_mask_is_not_trimmed():
+    images, dice = torch.rand(3, 3, 32, 32), torch.tensor([[0, 0, 0, 0, 0], [1, 1, 1, 1, 0], [0, 0.5, 1, 0, 0.9]])
+    assert torch.equal(augmentation._trim(images, torch.zeros((3, 32, 32), dtype=torch.uint8), dice), images)
+
+
 def test_a_patch_is_a_rectangle_of_the_next_image():
     images = torch.stack([torch.full((3, 20, 20), value, dtype=torch.uint8) for value in (250, 3)])
     covered = augmentation._cover(images, torch.tensor([[1, 1, 0.5, 0.5, 0, 0, 0, 0, 0], [1.0] * 9]))

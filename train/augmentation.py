@@ -49,6 +49,7 @@ def _trim(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
     size, outside = images.shape[-1], _colour_axes(images.device)[3]
     steps = torch.arange(size, device=images.device)
     taken = torch.stack([masks.amax(dim=2), masks.amax(dim=1)], dim=1) > 0
+    taken |= ~taken.any(dim=2, keepdim=True)  # a photo with keypoints alone has an empty mask, and stays whole
     gaps = size * (GAP * dice[:, :4].square() + (dice[:, 4:] >= TRIMMED_SHARE)).view(-1, 2, 2)
     first, last = torch.where(taken, steps, size).amin(dim=2), torch.where(taken, steps, -1).amax(dim=2)
     rows, columns = ((steps >= (first - gaps[:, 0])[..., None]) & (steps <= (last + gaps[:, 1])[..., None])).unbind(1)
