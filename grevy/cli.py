@@ -24,7 +24,7 @@ COMMANDS = {
     "import-model": ("importing.commands", "Make a model for --model from a rig, or from SMAL's or AVES's files."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
-TRAIN_EXTRA = ("av", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers")
+TRAIN_EXTRA = ("av", "huggingface_hub", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers")
 
 
 def main() -> None:

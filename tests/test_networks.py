@@ -185,6 +185,25 @@ def test_a_weights_file_may_start_with_a_tilde_and_a_pickle_is_not_opened(tmp_pa
         load_backbone("test_resnet", tmp_path / "own.pth", (-1,))
 
 
+def test_pretrained_weights_come_from_the_hubs_cache_without_asking_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(GrevyError, match=r"Cannot download the weights of test_resnet .*fetch timm/test_resnet"):
+        load_backbone("test_resnet", "pretrained", (-1,))
+    repository = tmp_path / ("models/" + timm.get_pretrained_cfg("test_resnet").hf_hub_id).replace("/", "--")
+    (snapshot := repository / "snapshots" / ("0" * 40)).mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(snapshot.name)
+    save_file(weights := timm.create_model("test_resnet").state_dict(), snapshot / "model.safetensors")
+    monkeypatch.delattr("grevy.hub.hf_hub_download")
+    assert torch.equal(
+        load_backbone("test_resnet", "pretrained", (-1,)).stages.conv1[0].weight, weights["conv1.0.weight"]
+    )
+    (snapshot / "model.safetensors").write_text("cut")
+    with pytest.raises(GrevyError, match=r"model\.safetensors does not hold the weights of test_resnet"):
+        load_backbone("test_resnet", "pretrained", (-1,))
+
+
 def test_backbones_of_one_size_or_with_their_channels_last_are_refused():
     check_backbone("test_efficientnet")
     for name in ("vit_tiny_patch16_224", "test_mambaout"):

@@ -1,10 +1,7 @@
 """A pretrained object detector, through the transformers library."""
 
-import logging
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -16,6 +13,7 @@ from grevy.detection.boxes import Detection, distinct
 from grevy.detection.options import Search
 from grevy.errors import GrevyError
 from grevy.files import user_path
+from grevy.hub import brief, hub_file, hushed
 
 WIDEST = 5 / 3
 """The longer side is at most this many times the size, as in DETR's training."""
@@ -69,7 +67,7 @@ def _load(name: str) -> tuple[Any, Any]:
     if local and not folder.is_dir():
         raise GrevyError(f"There is no folder {folder}. {_REMEDY}.")
     try:
-        with _hushed():
+        with hushed(), _without_loading_bar():
             place = str(folder) if local else _fetch(name)
             only_data: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
             processor = transformers.AutoImageProcessor.from_pretrained(place, **only_data)
@@ -86,40 +84,27 @@ def _load(name: str) -> tuple[Any, Any]:
     except GrevyError:
         raise
     except Exception as error:  # the library raises many kinds
-        raise GrevyError(f"{name} is no object detector that Grevy can load ({_brief(error)}). {_REMEDY}.") from error
+        raise GrevyError(f"{name} is no object detector that Grevy can load ({brief(error)}). {_REMEDY}.") from error
     return processor, network.eval()
 
 
 def _fetch(name: str) -> str:
-    """The hub's cache folder with the model. Once the files are there, the hub is not asked again."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+    """The hub's cache folder with the model."""
     try:
-        files = [
-            cached if isinstance(cached := try_to_load_from_cache(name, file), str) else hf_hub_download(name, file)
-            for file in ("config.json", "preprocessor_config.json", "model.safetensors")
-        ]
-    except Exception as error:
+        files = [hub_file(name, file) for file in ("config.json", "preprocessor_config.json", "model.safetensors")]
+    except Exception as error:  # the hub's client raises many kinds
         raise GrevyError(
-            f"Cannot download the detector {name} from the Hugging Face hub ({_brief(error)}). Check its name and the "
+            f"Cannot download the detector {name} from the Hugging Face hub ({brief(error)}). Check its name and the "
             f"connection. {_REMEDY}, fetched on another machine; or do without, by --box, --whole or --coco."
         ) from error
-    return str(Path(files[-1]).parent)
+    return str(files[-1].parent)
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
-    """Without the libraries' remarks on loading. A download keeps its progress bar."""
-    settings, before = transformers.utils.logging, logging.root.manager.disable
+def _without_loading_bar() -> Iterator[None]:
+    settings = transformers.utils.logging
     hook = settings.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
-    logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     finally:
-        logging.disable(before)
         settings.set_tqdm_hook(hook)
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split())[:200].rstrip(".")

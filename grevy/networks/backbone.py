@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from grevy.errors import GrevyError
 from grevy.files import user_path
+from grevy.hub import brief, hub_file
 from grevy.networks.design import SIZES
 
 PRETRAINED = "pretrained"
@@ -75,20 +76,31 @@ def timm_network(name: str, weights: str | Path | None, **settings: Any) -> Any:
         raise GrevyError(f"timm has no backbone {name!r}. Give a name such as resnet50.a1_in1k.")
     if weights is None:
         return timm.create_model(name, **settings)
-    overlay = None if weights == PRETRAINED else {"state_dict": _read(user_path(str(weights)))}
+    overlay: dict[str, Any]
+    if weights == PRETRAINED:
+        weights = _published(name)
+        overlay = {"file": str(weights), "custom_load": False}
+    else:
+        overlay = {"state_dict": _read(user_path(str(weights)))}
     try:
         return timm.create_model(name, True, None, overlay, **settings)
-    except Exception as error:  # the hub's client and timm's loaders raise many kinds
-        config = timm.create_model(name, **settings).pretrained_cfg  # raises if the weights were not the trouble
-        cause = " ".join(str(error).split())[:200]
-        if overlay:
-            raise GrevyError(f"{weights} does not hold the weights of {name}: {cause}") from error
-        if not (repository := config.get("hf_hub_id")):
-            raise GrevyError(f"timm has no weights for {name}. Give a local file of them.") from error
+    except Exception as error:  # timm's loaders raise many kinds
+        timm.create_model(name, **settings)  # raises if the weights were not the trouble
+        raise GrevyError(f"{weights} does not hold the weights of {name} ({brief(error)}). Replace it.") from error
+
+
+def _published(name: str) -> Path:
+    """timm's weights. timm itself would ask the hub each time, and would fall back on a pickle."""
+    config = timm.get_pretrained_cfg(name)
+    if config is None or not (repository := config.hf_hub_id) or config.hf_hub_filename:
+        raise GrevyError(f"timm has no model.safetensors for {name}. Give a local file of its weights.")
+    try:
+        return hub_file(repository, "model.safetensors")
+    except Exception as error:  # the hub's client raises many kinds
         raise GrevyError(
-            f"Cannot download the weights of {name} ({cause}). Fetch {repository} from the Hugging Face hub on another "
-            f"machine, and copy the hub's cache (~/.cache/huggingface) here. Where there is an option for a local "
-            f"weights file, its model.safetensors will do."
+            f"Cannot download the weights of {name} ({brief(error)}). Check the connection, or fetch {repository} from "
+            f"the Hugging Face hub on another machine and copy the hub's cache (~/.cache/huggingface) here. Where "
+            f"there is an option for a local weights file, its model.safetensors will do."
         ) from error
 
 
