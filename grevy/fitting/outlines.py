@@ -60,7 +60,8 @@ def trace_map(soft: np.ndarray, level: float, photo: np.ndarray, grain: float) -
     loops = [loop for loop in loops if len(loop) >= min(SPECK / pixel, longest)] or [np.zeros((1, 2), int)]
     along = np.concatenate([np.hypot(*(loop - np.roll(loop, 1, axis=0)).T) for loop in loops]).cumsum() * pixel
     spacing = max(SPACING, along[-1] / MOST_POINTS)
-    columns, rows = np.concatenate(loops)[np.searchsorted(along, np.arange(0, along[-1] + 1e-9, spacing))].T
+    marks = np.minimum(np.arange(0, along[-1] + 1e-9, spacing), along[-1])  # the last may round to beyond the end
+    columns, rows = np.concatenate(loops)[np.searchsorted(along, marks)].T
     # A small photo's steps must not show in the normals.
     smooth = cv2.GaussianBlur(soft.astype(np.float32), (0, 0), max(2, grain / pixel))
     normals = -np.stack([cv2.Sobel(smooth, -1, *order)[rows, columns] for order in ((1, 0), (0, 1))])
