@@ -1,5 +1,6 @@
 """The network on frozen features: its parts, how it is trained, its files, and the fit to its outline."""
 
+import shutil
 import signal
 from dataclasses import replace
 
@@ -50,6 +51,11 @@ def test_the_outline_corrects_markers_that_are_all_off(model):
     assert outlines[2] is None and abs(thorough[2] - alone[2]) < 0.002
 
 
+def test_an_outline_may_be_a_whole_number_of_spacings_long():
+    for side in range(4, 150, 3):
+        assert outline_of(np.pad(np.ones((side, side), np.float32), (20, 220 - side)), 0.5).points.size
+
+
 def test_the_averaged_maps_mirror_with_the_image(model):
     torch.manual_seed(0)
     encoder, images = Network(model, PRESET.design).eval().encoder, torch.rand(1, 3, 64, 64)
@@ -98,13 +104,17 @@ def test_a_halted_step_changes_no_weight(model):
 def test_echoes_are_whole_recent_samples_drawn_evenly(monkeypatch):
     monkeypatch.setattr(echoes, "KEPT", 6)
     torch.manual_seed(0)
-    kept = echoes.Echoes(300, 2)
+    kept = echoes.Echoes(300, 2, 64)
     for step in range(5):
         numbers = torch.tensor([2 * step, 2 * step + 1])
         batch = kept.added_to({"mask": numbers, "other": -numbers[:, None]})
     assert batch["mask"][:2].tolist() == [8, 9] and torch.equal(batch["other"][:, 0], -batch["mask"])
     counts = batch["mask"][2:].bincount()
     assert counts[:4].sum() == 0 and counts[4:].min() > 70
+
+
+def test_larger_echoes_take_no_more_memory():
+    assert [3 * echoes.Echoes(6, 3, size).steps for size in (96, 224, 448, 896)] == [6144, 6144, 1536, 384]
 
 
 def test_a_resume_recalls_the_echoes_exactly_and_the_frozen_part_stays(wild, tmp_path, monkeypatch, capsys):
@@ -122,6 +132,16 @@ def test_a_resume_recalls_the_echoes_exactly_and_the_frozen_part_stays(wild, tmp
     moved = {name for name in late if not torch.equal(late[name], early[name])}
     assert "encoder.neck.places" in moved and not any(".backbone." in name for name in moved)
     assert Predictor(tmp_path / "cut", "cpu")(wild[0]["image"], wild[0]["box"]).sound
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("switch", [("--precision", "bf16"), ("--compile", "on"), ("--stream",)])
+def test_echoes_go_with_other_precisions_compiling_and_streams(wild, tmp_path, switch):
+    if "on" in switch and not shutil.which("g++"):
+        pytest.skip("There is no C++ compiler.")
+    epochs = 0.0005 if "--stream" in switch else 0.3
+    assert train(tmp_path, wild.root, "--epochs", epochs, *switch, preset="frozen")["finished"]
+    assert Predictor(tmp_path, "cpu")(wild[0]["image"], wild[0]["box"]).sound
 
 
 def test_a_borrowed_transformer_comes_back_or_is_refused(model, tmp_path, monkeypatch):

@@ -4,15 +4,15 @@ import torch
 
 from train.losses import Batch
 
-KEPT = 6144
-"""Samples, of about 0.55 MB each at 224²."""
+KEPT, SIZE = 6144, 224
+"""So many samples are kept, of about 0.55 MB each at that size. Of larger ones, as many as fit in the same memory."""
 
 
 class Echoes:
-    """Adds `times` kept samples to a batch for each new one. Batches all have `batch_size` new ones."""
+    """Adds `times` kept samples to a batch for each new one. Batches have `batch_size` new crops of that `size`."""
 
-    def __init__(self, times: int, batch_size: int) -> None:
-        self.times, self.steps = times, max(KEPT // batch_size, 1)
+    def __init__(self, times: int, batch_size: int, size: int) -> None:
+        self.times, self.steps = times, max(KEPT * SIZE**2 // max(size, SIZE) ** 2 // batch_size, 1)
         """A sample stays for this many steps."""
         self._kept: list[Batch] = []
 

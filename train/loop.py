@@ -57,8 +57,10 @@ class Loop:
     ) -> int:
         """Step until the schedule ends, the minutes run out or there is a `signal`, whose number is returned."""
         started, batches = time.monotonic(), iter(batches)
-        for _, batch in islice(batches, self.recalled):
+        for number, (_, batch) in enumerate(islice(batches, self.recalled), 1):
             self.stepper.recall(batch)
+            if reporter:
+                reporter.recalled(number / self.recalled, self.budget.progress(self.tally))
             if signalled := int(self.ranks.greatest(signal())[0]):
                 return signalled
         self._origin += time.monotonic() - started

@@ -53,6 +53,10 @@ class Reporter:
             parts += [f"{speed:,.{int(speed < 100)}f} samples/s", f"{timedelta(seconds=left)} left"]
         self._show(progress, ", ".join(parts))
 
+    def recalled(self, share: float, progress: float) -> None:
+        """Before a resume's first step, when that `share` of the echoes is back."""
+        self._show(progress, f"{progress:.0%}, features of earlier samples {share:.0%}")
+
     def validated(self, verdict: Verdict, tally: Tally, best: bool) -> None:
         """After a validation."""
         for name, value in verdict.result.scores.items():

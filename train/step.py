@@ -75,7 +75,7 @@ class Stepper:
             self._forward = DistributedDataParallel(self._graded, gradient_as_bucket_view=True)
         self.optimiser = make_optimiser(network, preset)
         self.scaler = torch.amp.GradScaler(machine.device.type, enabled=machine.dtype == torch.float16)
-        self.echoes = Echoes(preset.echoes, preset.batch_size) if preset.echoes else None
+        self.echoes = Echoes(preset.echoes, preset.batch_size, preset.design.size) if preset.echoes else None
         self._halted = torch.zeros((), device=machine.device)
         self._names: list[str] = []
         self._figures: list[Tensor] = []
