@@ -81,6 +81,18 @@ def test_folders_and_odd_names_give_an_animal_each(predict, truth):
     assert len(grevy.read_coco("out/predictions.json", truth.model).animals[3].keypoints) == 17
 
 
+def test_photos_that_cannot_be_developed_are_not_passed_over_in_silence(predict, capsys):
+    Path("card").mkdir()
+    for name in ("a.png", "a.CR2", "b.HEIC", "c.nef"):
+        shutil.copy("a.png", Path("card", name))
+    with pytest.raises(GrevyError, match="1 problem"):
+        predict("card", "--no-pictures")
+    assert "b.HEIC and 1 more" in capsys.readouterr().err and Path("out/predictions.csv").exists()
+    Path("card/a.png").unlink()
+    with pytest.raises(GrevyError, match=r"^HEIC and raw photos cannot be read: .*a\.CR2 and 2 more"):
+        predict("card")
+
+
 def test_a_rerun_replaces_its_own_results_and_nothing_else(predict):
     predict("a.png", out=".")
     first = set(contents("."))
