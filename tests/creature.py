@@ -108,7 +108,7 @@ def creature(legs=True, lopsided=False, scale=1.0):
         face_parts=np.int32(parts),
         contacts=np.int32([own[-1] for name, own in rows.items() if "leg" in name]).reshape(-1, SIDES),
         pose_prior="",
-        species={SPECIES: Species("", (Kind("adult", 1.0, (0.0,) * 3, (1.0,) * 3, ""),))},
+        species={SPECIES: Species("bird", (Kind("adult", 1.0, (0.0,) * 3, (1.0,) * 3, ""),))},
         pck_scale=1.0,
         texture=texture if legs else None,
         pose_dirs=np.float32(pose_dirs),

@@ -197,7 +197,7 @@ def test_coats_that_suit_a_model(wee, model):
     generic = ["generic", "countershaded", "spotted", "striped", "patched"]
     assert list(recipes_for(bare)) == generic and list(recipes_for(wee)) == ["own", *generic]
     assert "plains_zebra" in recipes_for(model) and "own" not in recipes_for(model)
-    with pytest.raises(GrevyError, match="no coat recipe 'plains_zebra'. Choose from: generic,"):
+    with pytest.raises(GrevyError, match=r"no coat recipe 'plains_zebra': it lacks .* Choose from: generic,"):
         paint_coat(bare, "plains_zebra", np.random.default_rng(0), 64)
     sheet = atlas(bare, 128)
     up = np.where(bare.face_parts[sheet.face] == 0, sheet.sample(bare.template - bare.joints[0])[:, 2], 0) / bare.length

@@ -159,7 +159,7 @@ def test_it_trains_evaluates_and_predicts(made, labels, tiny, preset, tmp_path):
     train(tmp_path / "run", made.root, "--epochs", 1, "--coco", labels, *images, preset=preset)
     command("evaluate", made.root, "--checkpoint", tmp_path / "run", "--mirror", "--out", tmp_path / "scores")
     photo = next(images[1].iterdir())
-    command("predict", photo, "--checkpoint", tmp_path / "run", "--out", tmp_path / "found")
+    command("predict", photo, "--whole", "--checkpoint", tmp_path / "run", "--out", tmp_path / "found")
     found = json.loads((tmp_path / "found/predictions.json").read_text())
     assert found["categories"][0]["keypoints"] == list(made.model.landmark_names)
     assert len(found["annotations"][0]["pose"]) == 10

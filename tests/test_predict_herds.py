@@ -77,6 +77,13 @@ def test_find_gives_each_animal_with_its_class(truth):
     assert found[0].confidences() is None and predictor.find(field()) == []
 
 
+def test_labels_have_the_species_name_and_not_the_detectors(predict, truth):
+    model = replace(truth.model, species={"quagga": truth.model.species["zebra"]})
+    Image.fromarray(field(ZEBRAS[:1])).save("one.png")
+    written = predict("one.png", "--no-pictures", network=Oracle(replace(truth, model=model)))
+    assert written["categories"][0]["name"] == rows()[0]["species"] == "quagga"
+
+
 def test_a_model_of_no_coco_class_takes_the_whole_photo(predict, truth, capsys):
     model = replace(truth.model, species={"okapi": replace(truth.model.species["zebra"], coco_class="okapi")})
     written = predict("trap/grass.png", "--no-pictures", network=Oracle(replace(truth, model=model)))

@@ -10,12 +10,15 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from creature import creature
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy.ndimage import map_coordinates
 from viewing import MARKUP, altering, copy_of, indexed, rename_kind, served
 
+import generator
 import grevy
+from grevy.model.storage import save_model
 
 FLAGS = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
 PATIENCE = 90_000
@@ -323,3 +326,13 @@ def test_no_press_is_lost_when_stepping_outruns_the_server(small, visit):
             document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
     }""")
     shows(page, "2/1")
+
+
+@pytest.mark.full
+def test_a_models_own_names_stay_text(visit, tmp_path):
+    save_model(creature(), tmp_path / "wee.npz")
+    options = {"subjects": 1, "per_subject": 1, "size": 256, "texture_size": 256, "backgrounds": "builtin"}
+    made = generator.generate(out=tmp_path / "wee", model=tmp_path / "wee.npz", renderer="raster", workers=1, **options)
+    page = visit(made.root, "#/sample/0/0")
+    shows(page, "0/0")
+    assert "<b>beak</b>" in page.locator(".sample-page").text_content()

@@ -8,6 +8,7 @@ import numpy as np
 from generator.coats import generic, horse, own, zebra
 from generator.coats.canvas import Painter, paint
 from generator.coats.figure import lacking
+from grevy.annotations.categories import listing
 from grevy.errors import GrevyError
 from grevy.model.animal import OWN, AnimalModel
 
@@ -38,7 +39,8 @@ def find_recipe(model: AnimalModel, name: str) -> Recipe:
     if not name:
         return recipes.get(OWN, generic.coat)
     if name not in recipes:
-        raise GrevyError(f"The model {model.name} has no coat recipe {name!r}. Choose from: {', '.join(recipes)}.")
+        why = f": it lacks {listing(lacking(model))}" if name in EQUID else ""
+        raise GrevyError(f"The model {model.name} has no coat recipe {name!r}{why}. Choose from: {', '.join(recipes)}.")
     return recipes[name]
 
 

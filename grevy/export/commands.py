@@ -20,7 +20,7 @@ class Export:
     out: Path
     """A new or empty folder."""
     keypoints: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
-    """The keypoint convention: smalst, ap10k, animal-pose or awa-pose. Without it, the one that the dataset stores."""
+    """smalst, ap10k, animal-pose, awa-pose, or a convention of the model's own. Without it, the stored one."""
     keypoint_map: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """A TOML file with your own keypoints: under [keypoints], lines such as nose = "noseTip"."""
     seen_only: tyro.conf.FlagCreatePairsOff[bool] = False

@@ -80,7 +80,7 @@ class Whole:
     @property
     def category(self) -> str:
         """The animals' class name."""
-        return self.dataset.model.class_name(self.dataset.manifest.settings.get("species", ""))
+        return str(self.dataset.manifest.settings.get("species", self.dataset.model.name))
 
 
 class Format(NamedTuple):

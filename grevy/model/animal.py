@@ -167,14 +167,21 @@ class AnimalModel:
             carried[:, self.parents[joint]] += carried[:, joint]
         return carried
 
-    def class_name(self, species: str) -> str:
-        """What labels call an animal of `species`: its COCO class if it has one, else the species or the model."""
-        return (self.species[species].coco_class or species) if species in self.species else self.name
+    def species_of(self, coco_class: str) -> str:
+        """What to call an animal that a detector took for a `coco_class`: its species, unless it could be several."""
+        names = [name for name, one in self.species.items() if one.coco_class.casefold() == coco_class]
+        return names[0] if len(names) == 1 else coco_class
 
     @property
     def coco_classes(self) -> list[str]:
         """The COCO classes of all its species, in order of name."""
         return sorted({species.coco_class for species in self.species.values()} - {""})
+
+    @cached_property
+    def trunk(self) -> int:
+        """The part that fills the largest box. A wing may have more skin, and a head more faces."""
+        corners, parts = self.template[self.faces], np.unique(self.face_parts)
+        return int(parts[np.argmax([np.ptp(corners[self.face_parts == part], axis=(0, 1)).prod() for part in parts])])
 
     @cached_property
     def long_axis(self) -> int:

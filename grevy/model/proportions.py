@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from grevy.geometry.mesh import directed_edges, face_areas
+from grevy.geometry.mesh import directed_edges
 from grevy.model.animal import AnimalModel
 
 OFF_CENTRE = 1 / 3
@@ -72,8 +72,7 @@ def measure(model: AnimalModel, vertices: np.ndarray) -> Measurements:
 
 @lru_cache(maxsize=8)
 def _sites(model: AnimalModel) -> _Sites:
-    areas = np.linalg.norm(face_areas(model.template, model.faces), axis=1)
-    faces = model.faces[model.face_parts == np.bincount(model.face_parts, areas).argmax()]
+    faces = model.faces[model.face_parts == model.trunk]
     trunk, (x, y, z) = np.unique(faces), model.template.T
     sides = trunk[np.abs(y[trunk]) >= OFF_CENTRE * np.abs(y[trunk]).max()]
     middle, _, level = (model.template[sides].min(axis=0) + model.template[sides].max(axis=0)) / 2

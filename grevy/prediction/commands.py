@@ -37,7 +37,7 @@ class _Basics:
     box: Annotated[tuple[float, float, float, float] | None, tyro.conf.arg(metavar="X Y W H")] = None
     """The animal's left, top, width and height in pixels, in one photo or video, in place of the detector."""
     keypoints: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
-    """The keypoints for FILES: smalst, ap10k, animal-pose or awa-pose. Without it, the model's own."""
+    """The keypoints for FILES: smalst, ap10k, animal-pose, awa-pose, or the model's own, which is the default."""
     coco: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """A COCO file with the photos and their animals' boxes, in place of FILES."""
 

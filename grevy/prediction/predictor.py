@@ -179,7 +179,9 @@ class Predictor:
 
 def detected(found: Prediction, detection: Detection) -> Prediction:
     """With what the detector said of it."""
-    return replace(found, species=detection.label, detector_score=detection.score)
+    return replace(
+        found, species=detection.label and found.model.species_of(detection.label), detector_score=detection.score
+    )
 
 
 def _pixels(photo: np.ndarray | str | Path) -> np.ndarray:

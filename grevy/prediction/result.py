@@ -68,7 +68,7 @@ class Prediction:
     errors: np.ndarray | None = None
     """(L,) pixels by which the network expects to miss each of the model's landmarks, if it says."""
     species: str | None = None
-    """The detector's class, if one found the box."""
+    """The model's species of the detector's class, if one found the box."""
     detector_score: float | None = None
     cover: tuple[np.ndarray, float] | None = None
     """The network's (n, n) chances that something stands before the animal, over a square round the principal point,
@@ -174,7 +174,7 @@ class Prediction:
         """The camera of the square round the box, in a world where the animal stands upright on z = 0 at the origin,
         heading along +x. Upright is as the largest part of its body is at rest."""
         model = self.model
-        trunk = np.unique(model.faces[model.face_parts == np.bincount(model.face_parts).argmax()])
+        trunk = np.unique(model.faces[model.face_parts == model.trunk])
         posed, rest = (points[trunk] - points[trunk].mean(axis=0) for points in (self.vertices, self.rest.vertices))
         R = Rotation.align_vectors(posed, rest)[0].as_matrix()
         turned = self.vertices @ R

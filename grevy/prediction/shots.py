@@ -47,8 +47,9 @@ class Finder:
         self._command, self._predictor, self._problems = command, predictor, problems
         self.detects = bool(predictor.classes) and not command.whole and command.box is None
         labels: list[str | None] = [*predictor.classes] if self.detects else [None]
+        model = predictor.model
         self._categories = {
-            label: Category(id, label or predictor.model.name, convention, convention.names)
+            label: Category(id, model.species_of(label) if label else model.name, convention, convention.names)
             for id, label in enumerate(labels, 1)
         }
         self._images, self._animals = count(1), count(1)

@@ -60,7 +60,7 @@ class ShardCases:
 
     def __init__(self, dataset: Dataset, positions: np.ndarray) -> None:
         self.dataset, self.positions, self.model = dataset, positions, dataset.model
-        name = self.model.class_name(dataset.manifest.settings.get("species", ""))
+        name = dataset.manifest.settings.get("species", self.model.name)
         self.category = Category(1, name, dataset.convention, dataset.keypoint_names)
         self._unseen: set[int] = set()
 
