@@ -133,7 +133,7 @@ def _most_even(offsets: np.ndarray, areas: np.ndarray) -> np.ndarray:
         mean = shares @ points
         spread = (points - mean).T * shares @ (points - mean)
         step = np.linalg.solve(spread + ridge * np.eye(3), mean + ridge * tilt)
-        tilt -= step * min(1, 2 / max(np.linalg.norm(step), 1e-12))
+        tilt -= step * min(1, 2 / max(float(np.linalg.norm(step)), 1e-12))
         if np.abs(step).max() < 1e-4:
             break
     return shares

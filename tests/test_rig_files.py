@@ -79,6 +79,7 @@ def assert_red_with_blue_socks(model):
     assert overlap(model.uv, model.uv_faces) < 0.002
 
 
+@full
 def test_a_cluttered_blend_with_ik_feet_and_scripts(write, tmp_path, capfd):
     path = tmp_path / "My Wolf.BLEND"
     rest, frames = write(path, "ik_feet", "clutter", "horn", "shape_key", "scripts")
@@ -101,6 +102,7 @@ def test_a_cluttered_blend_with_ik_feet_and_scripts(write, tmp_path, capfd):
     assert np.abs(colours_by_height(model)[1] - BLUE).max() < 0.03
 
 
+@full
 def test_a_nameless_glb_that_lies_on_its_side_in_centimetres(write, tmp_path):
     rest, frames = write(tmp_path / "a.glb", "palette", style="nameless", turn=Y_UP, scale=100)
     found = imported(tmp_path / "a.glb")

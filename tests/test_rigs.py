@@ -145,12 +145,13 @@ def test_welding_undoes_splitting_doubling_and_turning_inside_out():
 
 def test_uvs_are_kept_only_if_each_texel_is_one_point():
     rig = plain_rig()
-    cells = np.stack(np.divmod(np.arange(len(rig.faces)), 18), axis=1)[:, None]
-    own = (cells + np.array([[0, 0], [0.98, 0], [0, 0.98]])) / 18
+    fresh = choose_layout(rig)[0]
+    own = fresh.uv[fresh.uv_faces] * [1, -1] + [0, 1]
     layout, note = choose_layout(replace(rig, uv=own))
-    np.testing.assert_allclose(layout.uv[layout.uv_faces], own * [1, -1] + [0, 1], atol=1e-6)
+    np.testing.assert_allclose(layout.uv[layout.uv_faces], fresh.uv[fresh.uv_faces], atol=1e-6)
     assert note == "Kept its UVs."
-    assert "overlap" in choose_layout(replace(rig, uv=own[np.arange(len(own)) // 2]))[1]
+    for uv, fault in ((own[np.arange(len(own)) // 2], "overlap"), (3 * own, "tiled"), (own / 10, "too few texels")):
+        assert fault in choose_layout(replace(rig, uv=uv))[1]
 
 
 def test_parts_need_no_names():

@@ -191,6 +191,6 @@ def _triangulated(mesh: Any) -> Any:
 
 
 def _array(collection: Any, name: str, width: int, dtype: type = np.float32) -> np.ndarray:
-    values = np.empty(len(collection) * width, dtype)
+    values: np.ndarray = np.empty(len(collection) * width, dtype)
     collection.foreach_get(name, values)
     return values.reshape(-1, width)

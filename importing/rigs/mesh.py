@@ -126,6 +126,6 @@ def _components(a: np.ndarray, b: np.ndarray, count: int) -> np.ndarray:
 
 def _inside_out(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F,) whether each face is of a closed shell that looks inwards."""
-    shells = _components(*directed_edges(faces).T, len(vertices))[faces[:, 0]]
+    shells = _components(faces.ravel(), np.roll(faces, 1, axis=1).ravel(), len(vertices))[faces[:, 0]]
     volumes = np.bincount(shells, np.linalg.det(vertices[faces] - vertices.mean(axis=0)))
     return np.isin(shells, [shell for shell in np.flatnonzero(volumes < 0) if is_closed(faces[shells == shell])])
