@@ -20,6 +20,7 @@ import grevy
 from generator.options import Options, make_options
 from grevy.cli import COMMANDS
 from grevy.dataset.crops import CropDataset
+from grevy.dataset.summary import read_layout
 from grevy.errors import GrevyError
 from grevy.model.poses import pose_prior
 from grevy.model.storage import fingerprint, save_model
@@ -56,6 +57,7 @@ def test_its_labels_are_right(made, capsys):
         vertices = model.posed(model.shaped(sample["betas"], sample["offsets"]), sample["pose"], sample["translation"])
         pixels = grevy.project(model.landmark_weights @ vertices.vertices, sample["K"])
         assert np.abs(pixels - sample["keypoints"][:, :2]).max() < 0.01 and sample["silhouette"].sum() > 100
+    assert read_layout(made.spans[0].path(made.root)).keypoint_sides == [0, 0, 0, 0, 1, -1, 1, 1, -1, -1]
     command("verify", made.root)
     command("info", made.root)
     assert "strut" in capsys.readouterr().out

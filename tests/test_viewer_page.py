@@ -335,4 +335,5 @@ def test_a_models_own_names_stay_text(visit, tmp_path):
     made = generator.generate(out=tmp_path / "wee", model=tmp_path / "wee.npz", renderer="raster", workers=1, **options)
     page = visit(made.root, "#/sample/0/0")
     shows(page, "0/0")
-    assert "<b>beak</b>" in page.locator(".sample-page").text_content()
+    page.locator("summary", has_text="Keypoints").click()
+    expect(page.locator("td", has_text="<b>beak</b>")).to_have_count(1)

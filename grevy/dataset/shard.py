@@ -16,6 +16,7 @@ from grevy.dataset.format import ANIMAL_FIELDS, CAMERA_FRAME, FLOW_STEPS, IMAGE_
 from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
 from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel
+from grevy.model.keypoints import keypoint_sides
 from grevy.scene import Animal, Light, Scene
 
 _TABLES = {"images": IMAGE_FIELDS, "animals": ANIMAL_FIELDS}
@@ -65,6 +66,7 @@ class ShardWriter:
                 shape_names=list(model.shape_names),
                 keypoint_names=list(convention.names),
                 keypoint_flip=convention.flip,
+                keypoint_sides=keypoint_sides(model, convention),
                 skeleton=convention.skeleton,
             )
             for table, fields in _TABLES.items():

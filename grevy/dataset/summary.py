@@ -1,5 +1,6 @@
 """A few numbers about each sample's subject, from a shard's small columns: what to filter, sort and plot by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -69,12 +70,15 @@ class Layout:
     keypoint_names: list[str]
     keypoint_flip: list[int]
     skeleton: list[list[int]]
+    keypoint_sides: Sequence[int] = ()
+    """1 on the animal's left, -1 on its right, and 0 on its midline. A shard need not say."""
 
 
 def read_layout(path: Path) -> Layout:
     """The names and sizes that the shard at `path` carries."""
     with reading(path), open_file(path) as file:
-        return Layout(*(np.asarray(file.attrs[name]).tolist() for name in Layout.__annotations__))
+        names = [name for name in Layout.__annotations__ if name in file.attrs or not hasattr(Layout, name)]
+        return Layout(*(np.asarray(file.attrs[name]).tolist() for name in names))
 
 
 def summarise(path: Path, layout: Layout) -> dict[str, np.ndarray]:

@@ -137,3 +137,9 @@ def keypoint_weights(model: "AnimalModel", convention: str | Convention) -> np.n
             f"It has those of: {', '.join(conventions_of(model))}."
         )
     return model.landmark_weights[[model.landmark_names.index(name) for name in landmarks]]
+
+
+def keypoint_sides(model: "AnimalModel", convention: Convention) -> np.ndarray:
+    """(K,) 1 for a point that lies to the left of its partner, -1 for one to the right, and 0 for its own partner."""
+    across = keypoint_weights(model, convention) @ model.template[:, 1]
+    return np.sign(across - across[list(convention.flip)]).astype(int)

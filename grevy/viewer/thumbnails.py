@@ -47,11 +47,8 @@ def thumbnail(shard: Shard, row: int, layout: Layout, labels: bool, results: "Re
 
 def sides(layout: Layout) -> list[str]:
     """For each keypoint, "left", "right" or "middle"."""
-    names = [name.lower() for name in layout.keypoint_names]
-    return [
-        "middle" if partner == k else "left" if "left" in names[k] or names[k].startswith("l_") else "right"
-        for k, partner in enumerate(layout.keypoint_flip)
-    ]
+    given = dict(enumerate(layout.keypoint_sides))
+    return [{1: "left", -1: "right"}.get(given.get(k, 0), "middle") for k in range(len(layout.keypoint_names))]
 
 
 def _fixed(pixels: np.ndarray, width: int) -> np.ndarray:
