@@ -31,7 +31,7 @@ function keypointTable({ keypoints, keypoints_3d }, mark) {
       "tr",
       { title: seen ? "seen" : "hidden", onpointerenter: () => mark([x, y]), onpointerleave: () => mark(null) },
       h("td", {}, h(seen ? "i.swatch" : "i.swatch.hollow", { style: { color: css(SIDES[sides[k]]) } }), names[k]),
-      cells(number(x, 1), number(y, 1), ...keypoints_3d[k].map((metres) => number(metres, 2))),
+      cells(number(x, 1), number(y, 1), ...keypoints_3d[k].map((metres) => number(metres, 3))),
     );
   return table(["", "x", "y", "X m", "Y m", "Z m"], keypoints.map(row));
 }
