@@ -28,7 +28,7 @@ class Unsure(Oracle):
     def predict(self, images, thorough):
         spreads = torch.full((len(images), 84, 2), 0.01)
         spreads[:, self.body.model.landmark_names.index("leftEye"), 0] = 0.2
-        return super().predict(images, thorough)._replace(located=Located(None, spreads, None, None, None))
+        return super().predict(images, thorough)._replace(located=Located(None, spreads, *[None] * 4))
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def coat(model: AnimalModel, rng: np.random.Generator) -> Painter:
             colour = colour / np.sqrt(1 + (np.ptp(colour, axis=0) / GAUDIEST) ** 2)
         light = LUMA.astype(np.float32) @ colour + np.float32(1e-3)
         # White markings stay white in a dark animal, and nothing gets brighter or darker than hair can be.
-        gain = mix(np.float32(brightness), 1, smoothstep(0.35, 0.7, colour.min(axis=0)) * (pivot < 0.5))
+        gain = mix(float(brightness), 1, smoothstep(0.35, 0.7, colour.min(axis=0)) * (pivot < 0.5))
         # Thinner pigment is partly a power of the colour, so that red fades to sand. Grey alone would make it pink.
         colour = (np.maximum(tint @ colour, 0) / light + np.float32(0.03)) ** np.float32(saturation**0.4)
         colour = colour * gain * light * (light / pivot) ** np.float32(contrast - 1)
