@@ -28,7 +28,9 @@ class Unsure(Oracle):
     def predict(self, images, thorough):
         spreads = torch.full((len(images), 84, 2), 0.01)
         spreads[:, self.body.model.landmark_names.index("leftEye"), 0] = 0.2
-        return super().predict(images, thorough)._replace(located=Located(None, spreads, *[None] * 4))
+        parts = torch.zeros(len(images), 2, 8, 8)
+        located = Located(None, spreads, None, parts, parts[:, 0], None)
+        return super().predict(images, thorough)._replace(located=located)
 
 
 @pytest.fixture
