@@ -1,6 +1,7 @@
 """Pretrained features that are never trained. Renders cannot pull them away from what they learned of real photos."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ CELL = 16
 
 class Frozen(nn.Module):
     """A vision transformer tells what each cell shows. A convolutional backbone's early layers tell where edges are."""
+
+    mean: Tensor
+    std: Tensor
 
     def __init__(self, design: Design, weights: str | Path | None, transformer_weights: str | Path | None) -> None:
         super().__init__()
@@ -49,14 +53,19 @@ class Frozen(nn.Module):
 def load_transformer(design: Design, weights: str | Path | None) -> Any:
     """The design's timm VisionTransformer, with a patch for each cell and no blocks beyond those that are read."""
     assert design.transformer is not None
-    name, cells = design.transformer, design.size // CELL
+    name, depth = design.transformer, max(design.blocks) + 1
+    transformer = timm_network(name, weights, img_size=design.size // CELL * _patch_side(name, depth), num_classes=0)
+    transformer.blocks = transformer.blocks[:depth]
+    return transformer
+
+
+@cache
+def _patch_side(name: str, depth: int) -> int:
     with torch.device("meta"):
         outline = timm_network(name, None)
-    if type(outline).__name__ != "VisionTransformer" or max(design.blocks) >= len(outline.blocks):
-        raise GrevyError(f"{name} is no plain vision transformer of {max(design.blocks) + 1} blocks or more.")
-    transformer = timm_network(name, weights, img_size=cells * outline.patch_embed.patch_size[0], num_classes=0)
-    transformer.blocks = transformer.blocks[: max(design.blocks) + 1]
-    return transformer
+    if type(outline).__name__ != "VisionTransformer" or depth > len(outline.blocks):
+        raise GrevyError(f"{name} is no plain vision transformer of {depth} blocks or more.")
+    return outline.patch_embed.patch_size[0]
 
 
 def transformer_digest(transformer: Any) -> str:

@@ -11,7 +11,7 @@ from grevy.prediction.writer import writing_predictions
 from grevy.scoring.report import REPORT, Row
 from grevy.scoring.stored import SHAPE_LAYER, ShapeLayer
 from grevy.sheet import write_png
-from train.evaluation.cases import Case, Cases
+from train.evaluation.cases import Case, ReportedCases
 from train.evaluation.extremes import Extremes
 from train.evaluation.shape_space import shape_sheet
 
@@ -20,7 +20,7 @@ EXTREMES, SHAPE_SPACE = "worst_and_best.png", "shape_space.png"
 Result = tuple[Row, Case, Prediction]
 
 
-def recorded(results: Iterable[Result], folder: Path, cases: Cases, layer: ShapeLayer) -> Iterator[Result]:
+def recorded(results: Iterable[Result], folder: Path, cases: ReportedCases, layer: ShapeLayer) -> Iterator[Result]:
     """Pass the `results` on, and write the files into `folder`. Mirror images count only for the shape space."""
     model, shapes, extremes, count = cases.model, [], Extremes(), 0
     to_betas = np.linalg.pinv(model.shape_dirs.reshape(len(model.shape_dirs), -1))
