@@ -49,16 +49,19 @@ def status_bar(title: str, quiet: bool = False) -> Iterator[Callable[[float, str
 
 @contextmanager
 def progress_bar(
-    title: str, total: int, done: int = 0, quiet: bool = False, unit: str = "samples"
+    title: str, total: int, done: int = 0, quiet: bool = False, unit: str = "samples", warm: bool = False
 ) -> Iterator[Callable[[int], None]]:
-    """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left."""
+    """Give a function that takes how many of `total` samples are done, and shows that with the rate and time left.
+
+    Unless the job starts `warm`, the rate leaves out the time before the first sample.
+    """
     with status_bar(title, quiet) as status:
         started, start = time.monotonic(), done
 
         def show(now_done: int) -> None:
             nonlocal started, start
             now = time.monotonic()
-            if start == done < now_done < total:  # the rate leaves out the time before the first sample
+            if start == done < now_done < total and not warm:
                 started, start = now, now_done
             if now_done == start:
                 return

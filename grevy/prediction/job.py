@@ -52,7 +52,7 @@ def run(command: Predict, predictor: Predictor | None = None) -> None:
         holding(user_path(command.out)),
         recording(command.out, source, "predicted", files, list(dict.fromkeys(names)), **info) as record,
     ):
-        with progress_bar("Predicting", total, quiet=command.quiet or not total, unit="photos") as show:
+        with progress_bar("Predicting", total, quiet=command.quiet or not total, unit="photos", warm=True) as show:
             for number, (shot, answers) in enumerate(answered(shots, predictor, source.problems), 1):
                 _write_photo(shot, answers, record, command, finder is not None and finder.detects)
                 empty += [shot.photo.path] * (not answers)
