@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from grevy.console import say
+from grevy.dataset.format import MANIFEST, MODEL
 from grevy.errors import GrevyError
 from grevy.files import publish, user_path
 from grevy.model.animal import AnimalModel
@@ -84,7 +85,7 @@ def _reader(file: Path, options: ImportModel) -> Reader:
         return read_rig
     raise GrevyError(
         f"{file} is not of a kind that can be imported. Give a rig ({', '.join(RIG_SUFFIXES)}), SMAL's .pkl, or the "
-        "folder of AVES."
+        "folder of AVES." + " Unpack it first." * (suffix in (".zip", ".rar", ".7z"))
     )
 
 
@@ -97,6 +98,8 @@ def _refuse(options: ImportModel, names: tuple[str, ...], kind: str) -> None:
 
 
 def _check_destination(out: Path) -> None:
+    if out.name == MODEL and out.with_name(MANIFEST).exists():
+        raise GrevyError(f"{out} is the model that a dataset's labels belong to. Choose another place with --out.")
     if os.path.lexists(out):
         try:
             load_model(out)

@@ -20,6 +20,19 @@ TUBES = [
         [0.04] * 4,
     ),
 ]
+BIPED = [
+    (None, "hips chest", [(0, 0, 0.9), (0, 0, 1.15), (0, 0, 1.45)], [0.13] * 3),
+    ("chest", "neck head", [(-0.02, 0, 1.46), (-0.03, 0, 1.55), (-0.03, 0, 1.8)], [0.05, 0.09, 0.09]),
+    ("chest", "arm forearm", [(0, 0.14, 1.42), (0, 0.4, 1.38), (0, 0.8, 1.32)], [0.04] * 3),
+    ("hips", "thigh shin foot", [(0, 0.09, 0.9), (0.01, 0.09, 0.5), (0, 0.09, 0.08), (0.2, 0.09, 0.04)], [0.04] * 4),
+]
+BIRD = [  # with its wings raised
+    (None, "hips chest", [(-0.15, 0, 0.2), (0, 0, 0.21), (0.12, 0, 0.23)], [0.05, 0.07, 0.05]),
+    ("chest", "neck head", [(0.12, 0, 0.23), (0.18, 0, 0.28), (0.28, 0, 0.27)], [0.03, 0.03, 0.01]),
+    ("hips", "tail", [(-0.15, 0, 0.2), (-0.3, 0, 0.2)], [0.03, 0.02]),
+    ("chest", "arm hand", [(0.04, 0.06, 0.25), (0.04, 0.3, 0.4), (0, 0.5, 0.5)], [0.05, 0.06, 0.03]),
+    ("hips", "shin foot", [(-0.03, 0.03, 0.15), (-0.05, 0.03, 0.08), (-0.02, 0.03, 0)], [0.01] * 3),
+]
 LENGTH = 1.52
 FRAMES = 12
 
@@ -34,9 +47,9 @@ class Beast(NamedTuple):
     tails: np.ndarray
 
 
-def beast():
+def beast(tubes=TUBES):
     vertices, quads, shares, names, parents, heads, tails = [], [], [], [], [], [], []
-    for parent, bones, points, radii in TUBES:
+    for parent, bones, points, radii in tubes:
         for side, sign in [(".L", 1), (".R", -1)] if points[0][1] else [("", 1)]:
             line, first = np.multiply(points, [1, sign, 1]), len(names)
             for k, bone in enumerate(bones.split()):
@@ -68,9 +81,9 @@ def swings(names):
     return np.sin(phases) * [0.05 if name in ("hips", "chest") else 0.5 for name in names]
 
 
-def plain_rig(slides=None):
+def plain_rig(slides=None, tubes=TUBES):
     """As the reader gives it. `slides` are (FRAMES, B, 3) translations of the bones."""
-    one = beast()
+    one = beast(tubes)
     transforms = np.tile(np.eye(4), (FRAMES, len(one.names), 1, 1))
     for bone, (parent, angles) in enumerate(zip(one.parents, swings(one.names).T, strict=True)):
         own = transforms[:, bone]

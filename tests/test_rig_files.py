@@ -175,6 +175,16 @@ def test_a_missing_image_is_named(write, tmp_path, capsys):
 
 
 @full
+@pytest.mark.parametrize("name", ["a.blend", "a.fbx", "a.gltf"])
+def test_images_are_found_where_a_download_has_them(write, tmp_path, name):
+    for folder in ("source", "textures"):
+        (tmp_path / folder).mkdir()
+    write(path := tmp_path / "source" / name, "palette")
+    path.with_name("palette.png").rename(tmp_path / "textures/Palette.PNG")
+    assert_red_with_blue_socks(imported(path).model)
+
+
+@full
 def test_a_heavy_mesh_is_decimated(write, tmp_path):
     write(tmp_path / "a.blend", "heavy", "shape_key")
     found = imported(tmp_path / "a.blend")

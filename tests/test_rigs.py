@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from beast import FRAMES, LENGTH, beast, plain_rig
+from beast import BIPED, BIRD, FRAMES, LENGTH, beast, plain_rig
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from blender_scenes.rigs import reader
 from blender_scenes.rigs.data import Clip
+from grevy.dataset.format import MANIFEST, MODEL
 from grevy.errors import GrevyError
 from grevy.geometry.mesh import is_closed
 from grevy.model.checks import check_model
 from grevy.model.keypoints import CONVENTIONS, conventions_of
 from grevy.model.skinning import joint_transforms, skin
+from grevy.model.storage import save_model
 from importing.anatomy import find_anatomy
 from importing.job import run
 from importing.landmark_file import file_landmarks
@@ -57,11 +59,11 @@ def model_of(monkeypatch, tmp_path):
     layout = lambda rig: Layout(np.zeros((1, 2), np.float32), 0 * rig.faces, np.float32([[0, 0, 1, 1]]))  # noqa: E731
     monkeypatch.setattr(build.painting, "choose_layout", lambda rig: (layout(rig), ""))
 
-    def model_of(rig, **options):
+    def model_of(rig, file="beast.glb", **options):
         def call(function, *_):
             return rig if function is reader.read else (np.ones((4, 4, 4)), [])
 
-        path = tmp_path / "beast.glb"
+        path = tmp_path / file
         found = build.import_with(call, path, ImportModel(file=path, out=path, **{"subdivide": 0} | options))
         check_model(found.model)
         assert found.errors.max(initial=0) < 0.005
@@ -114,6 +116,23 @@ def test_axes_are_found_however_it_lies(rig):
     for turn in (*Rotation.create_group("O").as_matrix(), *tipped.as_matrix()):
         heading = axes.find_heading(turned(rig, turn), None, None)
         np.testing.assert_allclose([heading.forward, heading.up], turn.T[[0, 2]], atol=0.03)
+
+
+@pytest.mark.parametrize("naming", [replace, nameless])
+@pytest.mark.parametrize("tubes", [BIPED, BIRD], ids=["biped", "bird"])
+def test_axes_of_animals_on_two_legs(tubes, naming):
+    rig = naming(plain_rig(tubes=tubes))
+    for turn in Rotation.from_euler(
+        "zx", [[0, 0], [180, 0], [-90, 0], [-90, -90 * (tubes is BIPED)]], degrees=True
+    ).as_matrix():
+        heading = axes.find_heading(turned(rig, turn), None, None)
+        np.testing.assert_allclose([heading.forward, heading.up], turn.T[[0, 2]], atol=0.03)
+
+
+def test_an_upright_animal_is_sized_by_its_height(model_of):
+    rig = plain_rig(tubes=BIPED)
+    heights = [np.ptp(model_of(replace(rig, metres=metres)).template[:, 2]) for metres in (1, 10)]
+    np.testing.assert_allclose(heights, [1.8, 1.5], rtol=0.01)
 
 
 def test_given_axes_win():
@@ -204,7 +223,31 @@ def test_a_clip_in_which_it_falls_is_learned_only_on_request(model_of):
         model_of(rig, clips=("trot",))
 
 
-def test_size_and_class_from_the_name():
+def test_one_take_with_a_fall_at_its_end_keeps_its_other_frames(model_of):
+    rig = plain_rig()
+    (walk,) = rig.clips
+    rolls = Rotation.from_euler("x", [[0]] * (FRAMES - 3) + [[0.6], [1.2], [1.5]]).as_matrix()
+    take = Clip("Take 001", rolls[:, None] @ walk.transforms, walk.vertices @ rolls.swapaxes(1, 2))
+    prior = model_of(replace(rig, clips=[take])).own_prior
+    assert prior.activities == ("take_001",) and np.abs(prior.keys[:, :, 0]).max() < 0.3
+
+
+def test_a_rig_too_heavy_for_all_its_blend_shapes_and_activities_still_imports(monkeypatch, tmp_path, capsys):
+    rig = plain_rig()
+    (walk,) = rig.clips
+    swollen = walk._replace(vertices=walk.vertices * [1, 1.2, 1])
+    monkeypatch.setattr("importing.rigs.correctives.MOST_NUMBERS", 1000)
+    monkeypatch.setattr("importing.rigs.activities.MOST_NUMBERS", 2 * 2 * (3 * len(NAMES)) ** 2)
+    rig, path = replace(rig, clips=[swollen] * 3), tmp_path / "a.glb"
+    options = ImportModel(file=path, out=path, subdivide=0)
+    model = build.import_with(lambda f, *_: rig if f is reader.read else (np.ones((4, 4, 4)), []), path, options).model
+    assert model.pose_dirs is None and model.own_prior.activities == ("walk", "walk_2")
+    assert "That is over 0.5%" in "".join(capsys.readouterr())
+
+
+def test_size_and_class_from_the_name(model_of):
+    download = model_of(plain_rig(), "grey_wolf/scene.gltf")
+    assert download.name == "grey_wolf" and download.coco_classes == ["dog"]
     assert [guess_class(name) for name in ("FarmHorse", "red_fox-v2", "Catfish")] == ["horse", "dog", ""]
     lengths = [settle_length(*case)[0] for case in ((2.2, "horse"), (9, "horse"), (0.1, ""), (155, ""))]
     assert lengths == [2.2, 2.5, 0.1, 1.5]
@@ -315,3 +358,11 @@ def test_bad_options_lose_nothing(tmp_path, options, cause):
     with pytest.raises(GrevyError, match=cause):
         run(ImportModel(file=path, out=path, **options))
     assert path.read_text() == "mine"
+
+
+def test_a_datasets_model_is_not_replaced(model_of, tmp_path):
+    save_model(model_of(plain_rig()), out := tmp_path / MODEL)
+    for path in (tmp_path / MANIFEST, rig := tmp_path / "a.glb"):
+        path.write_text("{}")
+    with pytest.raises(GrevyError, match="a dataset's labels"):
+        run(ImportModel(file=rig, out=out))

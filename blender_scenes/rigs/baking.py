@@ -34,7 +34,8 @@ def bake_colours(pieces: list[Piece], uv: np.ndarray, size: int) -> tuple[np.nda
     bpy.ops.object.bake(type="EMIT", margin=0, use_clear=False, use_selected_to_active=False, target="IMAGE_TEXTURES")
     pixels = np.empty((size, size, 4), np.float32)
     image.pixels.foreach_get(pixels.ravel())
-    return pixels, [f"The image {name} is missing, so a plain colour stands in for it." for name in sorted(missing)]
+    note = "The image {} is missing, so a plain colour stands in for it. Put it beside the rig's file."
+    return pixels, [note.format(name) for name in sorted(missing)]
 
 
 def _set_the_stage(things: list[Any]) -> None:

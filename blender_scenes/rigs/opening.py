@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from unittest import mock
 
@@ -28,9 +28,23 @@ def open_rig(path: Path) -> None:
     except RuntimeError as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         cause = lines[-1].removeprefix("Error: ").strip(". ") if lines else "it gives no reason"
-        raise UnfitRig(f"cannot be opened by Blender 4.5: {cause}. Export it again.") from None
+        raise UnfitRig(
+            f"cannot be opened by Blender 4.5: {cause}. Export it again, as a plain .glb or a binary FBX."
+        ) from None
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
+    _find_images(path.parent)
+
+
+def _find_images(folder: Path) -> None:
+    """Downloads keep their author's paths. The images lie in the file's folder, or in `textures` in or beside that."""
+    places = [folder / "textures", folder / "Textures", folder.parent / "textures", folder.parent / "Textures", folder]
+    for image in bpy.data.images:
+        if image.source == "FILE" and not (image.packed_file or Path(bpy.path.abspath(image.filepath)).is_file()):
+            name = PureWindowsPath(image.filepath.lstrip("/")).name.casefold()
+            files = (file for place in places for file in place.glob("*") if file.name.casefold() == name)
+            if found := next(files, None):
+                image.filepath = str(found)
 
 
 def find_animal(notes: list[str]) -> tuple[list[Any], list[Piece]]:

@@ -1,7 +1,7 @@
 """Which of a rig's clips the pose prior learns from, and what they are called."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,10 @@ from grevy.model.animal import AnimalModel
 from grevy.model.own_priors import prior_from_clips, with_prior
 from importing.figure import named
 
-FALLEN = np.radians(60)
-"""A body that rolls further than this has fallen over."""
+FALLEN, STEADY = np.radians(60), np.radians(20)
+"""A body that rolls further than the first has fallen over, and one within the second is on its feet."""
+MOST_NUMBERS = 2**24
+"""In the covariances of one pair of components for each activity. With more, the model's file might not load."""
 
 
 def activity_names(clips: Sequence[Clip]) -> list[str]:
@@ -41,19 +43,29 @@ def with_activities(
     for name in wanted:
         if name.lower() not in spellings:
             raise UnfitRig(f"has no animation {name!r}. For --clips, choose from: {', '.join(names) or 'none'}.")
-    chosen = [spellings[name.lower()] for name in wanted] or [name for name in names if not _falls(name, frames[name])]
-    heights = {name: clip.vertices[..., 2].min(axis=1) for name, clip in zip(names, clips, strict=True)}
+    rows = {spellings[name.lower()]: slice(None) for name in wanted} or _on_its_feet(frames)
+    most = max(MOST_NUMBERS // (2 * model.joints.size**2), 1)
+    chosen = {name: frames[name][own] for name, own in list(rows.items())[:most]}
+    heights = {name: clips[names.index(name)].vertices[own, :, 2].min(axis=1) for name, own in rows.items()}
     ground = max(min((np.median(heights[name]) for name in chosen), default=0), 0)  # animators' floors may be anywhere
     plain = replace(model, pose_dirs=None)  # they take long to apply, and hardly move the feet
-    prior = prior_from_clips(plain, {n: frames[n] for n in chosen}, {n: heights[n] - ground for n in chosen})
+    prior = prior_from_clips(plain, chosen, {name: heights[name] - ground for name in chosen})
     notes = [f"Activities: {', '.join(prior.activities)}."]
     if not chosen:
         notes = ["It has no animation to learn from, so it stands, and moves its head, tail and legs a little."]
-    if not wanted and (fallen := [name for name in names if name not in chosen]):
+    if not wanted and (fallen := [name for name in names if name not in rows]):
         notes.append(f"Left out, as it falls over in them: {', '.join(fallen)}. --clips takes any that you name.")
+    if len(rows) > most:
+        notes.append(f"With so many joints, there is room for {most} of {len(rows)} animations. --clips chooses them.")
+    if cut := [name for name in chosen if len(chosen[name]) < len(frames[name])]:
+        notes.append(f"Left out the frames in which it falls over, from: {', '.join(cut)}.")
     return with_prior(model, prior), notes
 
 
-def _falls(name: str, poses: np.ndarray) -> bool:
-    left = Rotation.from_rotvec(poses[:, 0]).apply([0, 1, 0])
-    return bool(np.abs(left[:, 2]).max() > np.sin(FALLEN) or named((name,), "death", "die", "dead", "dying")[0])
+def _on_its_feet(frames: dict[str, np.ndarray]) -> Mapping[str, slice | np.ndarray]:
+    """The frames to use of each clip. Many files have all their animations in one take, with a death among them."""
+    alive = [name for name in frames if not named((name,), "death", "die", "dead", "dying")[0]]
+    leans = {name: np.abs(Rotation.from_rotvec(frames[name][:, 0]).apply([0, 1, 0])[:, 2]) for name in alive}
+    whole = {name: slice(None) for name, lean in leans.items() if lean.max() <= np.sin(FALLEN)}
+    steady = {name: lean < np.sin(STEADY) for name, lean in leans.items()}
+    return whole or {name: rows for name, rows in steady.items() if rows.mean() > 0.5}

@@ -14,14 +14,13 @@ from importing.landmark_file import file_landmarks
 from importing.landmarks import at_joint, convention_of, joint_landmarks
 from importing.mirror import mirror_map
 from importing.options import ImportModel
+from importing.rigs.correctives import MOST_NUMBERS
 from importing.rigs.links import Linkage
 from importing.rigs.mesh import evened, rounded, split
 from importing.rigs.shapes import bone_shapes, key_shapes
 from importing.unwrap import Layout
 
 SMOOTH_ENOUGH, MOST_FACES = 12_000, 100_000
-MOST_CORRECTIVES = 2**26
-"""Numbers in the pose blend shapes."""
 
 
 def subdivisions(faces: int, wanted: int | None) -> int:
@@ -46,8 +45,8 @@ def assemble(
     options: ImportModel,
 ) -> AnimalModel:
     """All but the texture and the pose prior. `frame` is the (3, 4) map from the file's frame to the model's."""
-    if correctives is not None and correctives.size * 4**levels > MOST_CORRECTIVES:
-        raise UnfitRig("has too many bones and vertices for its pose blend shapes. Lower --subdivide, or decimate it.")
+    if correctives is not None and correctives.size * 4**levels > MOST_NUMBERS:
+        raise UnfitRig("has too many bones and vertices for its pose blend shapes. Lower --subdivide.")
     for level in range(levels + 1 if levels else 0):
         if level:
             cut, uv_cut = split(figure.faces, len(figure.vertices)), split(layout.uv_faces, len(layout.uv))

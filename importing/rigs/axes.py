@@ -12,6 +12,9 @@ from grevy.errors import GrevyError
 from importing.anatomy import NO_LEGS
 from importing.figure import named, skin_areas
 
+UPRIGHT = 2
+"""An animal that is so many times as high as it is long stands as a person does."""
+
 _UP = np.array([0.0, 0.0, 1.0])
 _AXES = {sign + name: np.eye(3)[k] * (-1 if sign else 1) for k, name in enumerate("xyz") for sign in ("", "-")}
 
@@ -38,7 +41,7 @@ def find_heading(rig: Rig, forward: str | None, up: str | None) -> Heading:
         top, why_up = _AXES[up], "as given"
     else:
         ways = [np.cross(across, given[0]) * sign for sign in (1, -1)] if forward else _square_to(across)
-        top, why_up = _up(points, areas, limb, trunk, ways)
+        top, why_up = _up(points, areas, limb, trunk, across, ways)
         top = top if forward else _levelled(points, limb, across, top)
     along = np.cross(across, top)
     ahead, why = (_AXES[forward], "as given") if forward else _forward(rig, points, areas, along, top)
@@ -138,7 +141,12 @@ def _levelled(points: np.ndarray, limb: np.ndarray, across: np.ndarray, up: np.n
 
 
 def _up(
-    points: np.ndarray, areas: np.ndarray, limb: np.ndarray, trunk: np.ndarray, ways: list[np.ndarray]
+    points: np.ndarray,
+    areas: np.ndarray,
+    limb: np.ndarray,
+    trunk: np.ndarray,
+    across: np.ndarray,
+    ways: list[np.ndarray],
 ) -> tuple[np.ndarray, str]:
     """The way in which the limbs hold the trunk highest."""
     ways = sorted(ways, key=lambda way: -way[2])
@@ -147,7 +155,10 @@ def _up(
         heights = points @ way
         order = np.flatnonzero(trunk)[np.argsort(heights[trunk])]
         belly = heights[order[np.searchsorted(np.cumsum(areas[order]), 0.1 * areas[trunk].sum())]]
-        if heights[limb].min() < heights.min() + 0.05:
+        toe = np.flatnonzero(limb)[heights[limb].argmin()]
+        # Raised wings would hold it up too, if it were upside down, but they spread as legs seldom do.
+        wing = way[2] < -0.7 and abs(points[toe] @ across) > belly - heights[toe]
+        if heights[toe] < heights.min() + 0.05 and not wing:
             lifts[k] = areas[limb & (heights < belly)].sum()
     best = int(lifts.argmax()) if lifts.max() > 2 * lifts[0] + 0.02 else 0
     return ways[best], "by its feet" if lifts[best] > 0.02 else "as is usual: it has no clear feet"
@@ -156,15 +167,27 @@ def _up(
 def _forward(
     rig: Rig, points: np.ndarray, areas: np.ndarray, along: np.ndarray, up: np.ndarray
 ) -> tuple[np.ndarray, str]:
-    x = points @ along
+    x, y, z = np.array([along, np.cross(up, along), up]) @ points.T
     front = rig.weights @ named(rig.bone_names, "head", "neck", "jaw", "nose", "skull", "beak", "mouth", "ear", "eye")
     back = rig.weights @ named(rig.bone_names, "tail")
-    if abs(lead := (areas * (front - back)) @ x) > 1e-3:
-        return along * np.sign(lead), "by its bones' names"
-    # A head is carried higher than a tail, and is wider.
-    ends = [x > x.max() - 0.15 * np.ptp(x), x < x.min() + 0.15 * np.ptp(x)]
-    head, tail = ((points[end] @ up).max() + np.ptp(points[end] @ np.cross(up, along)) for end in ends)
-    return along if head >= tail else -along, "a guess from its shape; --forward overrides it"
+    left, right = (rig.weights @ named(rig.bone_names, *side) for side in (("l", "left"), ("r", "right")))
+    # A head that is right above the trunk tells nothing. Sides come second, as some riggers name them as they see them.
+    for place, one, other, least in ((x, front, back, 0.1), (y, left, right, 0.02)):
+        if abs(lead := _middle(place, areas * one) - _middle(place, areas * other)) > least:
+            return along * np.sign(lead), "by its bones' names"
+    if np.ptp(z) > UPRIGHT * np.ptp(x):  # toes reach further ahead of the shins than heels do behind
+        height = (z - z.min()) / np.ptp(z)
+        feet = x[height < 0.05]
+        lead = (feet.min() + feet.max()) / 2 - _middle(x, areas * (height > 0.05) * (height < 0.3))
+    else:  # a head is carried higher than a tail, and is wider
+        ends = [x > x.max() - 0.15 * np.ptp(x), x < x.min() + 0.15 * np.ptp(x)]
+        lead = np.subtract(*(z[end].max() + np.ptp(y[end]) for end in ends))
+    return along if lead >= 0 else -along, "a guess from its shape; --forward overrides it"
+
+
+def _middle(places: np.ndarray, shares: np.ndarray) -> float:
+    """The mean of the (V,) `places` by these `shares`. Without any it is 0, the middle of the body."""
+    return float(shares @ places / max(shares.sum(), 1e-12))
 
 
 def _spelled(direction: np.ndarray) -> str:

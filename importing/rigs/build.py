@@ -61,8 +61,9 @@ def import_rig(path: Path, options: ImportModel) -> Imported:
 
 def import_with(call: Callable[..., Any], path: Path, options: ImportModel) -> Imported:
     """`import_rig`, given a function that calls others in Blender's process. It raises `UnfitRig`."""
-    name = options.name or path.stem.lower()
-    coco_class = guess_class(options.name or path.stem) if options.coco_class is None else options.coco_class
+    stem = _stem(path)
+    name = options.name or stem.lower()
+    coco_class = guess_class(options.name or stem) if options.coco_class is None else options.coco_class
     raw = call(reader.read, path.absolute())
     _tell(raw.notes)
     rig, corners = mesh.welded(_at_rest_scale(raw))
@@ -100,6 +101,11 @@ def import_with(call: Callable[..., Any], path: Path, options: ImportModel) -> I
     return Imported(model, frame, linkage, errors)
 
 
+def _stem(path: Path) -> str:
+    """Sketchfab calls every download scene.gltf, in a folder that has the model's name."""
+    return (path.resolve().parent.name if path.stem.lower() == "scene" else "") or path.stem
+
+
 def _tell(notes: list[str]) -> None:
     for note in notes:
         say(note)
@@ -135,7 +141,11 @@ def _settle_frame(rig: Rig, options: ImportModel, coco_class: str) -> np.ndarray
         raise UnfitRig("has a flat mesh. Give one that has depth, or other axes with --forward and --up.")
     if options.height:
         length, why = options.height * long / high, "as given"
+    elif options.length:
+        length, why = options.length, "as given"
     else:
-        length, why = (options.length, "as given") if options.length else settle_length(long * rig.metres, coco_class)
+        extent = high if high > axes.UPRIGHT * long else long
+        size, why = settle_length(extent * rig.metres, coco_class)
+        length = size if extent == long else size * long / high
     _tell([heading.account, f"It is {length:.3g} m long and {length * high / long:.3g} m high ({why})."])
     return axes.to_model_frame(rig, heading, length / long)

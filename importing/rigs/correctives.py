@@ -10,6 +10,8 @@ from importing.rigs.links import Linkage
 
 TOLERANCE = 0.005
 """The most that any vertex should be from Blender's, as a share of the length."""
+MOST_NUMBERS = 2**26
+"""In the pose blend shapes. A rig that would need more does without."""
 
 _AIM, _BATCH = 0.004, 32
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5)
@@ -36,6 +38,8 @@ def fit_correctives(figure: Figure, linkage: Linkage, truth: np.ndarray, judged:
     A vertex answers only to the joints round it, and as weakly as will do, so that new poses do not tear it away.
     """
     count, joints = len(truth), len(linkage.names)
+    if 27 * (joints - 1) * len(figure.vertices) > MOST_NUMBERS:
+        return None
     poses, weights = linkage.poses[:count], figure.weights[:, linkage.serves] * ~linkage.is_link
     transforms = joint_transforms(np.broadcast_to(linkage.joints, poses.shape), linkage.parents, poses)
     transforms[..., 3] += linkage.translations[:count, None]
