@@ -246,6 +246,11 @@ def _procedural(bpy, armature, body, path):
     checks.inputs["Color1"].default_value, checks.inputs["Color2"].default_value = (*RED, 1), (0, 1, 0, 1)
 
 
+def _unweighted(bpy, armature, body, path):
+    for group in body.vertex_groups:
+        group.remove([0, 1])
+
+
 def _object_scale(bpy, armature, body, path):
     armature.scale, armature.location, armature.rotation_euler.z = (1.2,) * 3, (3, -2, 1), 0.6
 
@@ -264,6 +269,7 @@ TWEAKS = {
     "palette": _palette,
     "painted": _painted,
     "procedural": _procedural,
+    "unweighted": _unweighted,
     "placed": _object_scale,
     "uneven": lambda bpy, armature, *_: setattr(armature, "scale", (1.3, 1, 1.15)),
     "volume": lambda bpy, armature, body, _: setattr(body.modifiers[0], "use_deform_preserve_volume", True),

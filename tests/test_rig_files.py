@@ -185,6 +185,13 @@ def test_images_are_found_where_a_download_has_them(write, tmp_path, name):
 
 
 @full
+def test_vertices_without_weights_are_not_left_behind(write, tmp_path, capsys):
+    write(tmp_path / "a.glb", "unweighted")
+    assert "neutral_bone" not in imported(tmp_path / "a.glb").model.joint_names
+    assert "2 vertices have no skin weights" in capsys.readouterr().out
+
+
+@full
 def test_a_heavy_mesh_is_decimated(write, tmp_path):
     write(tmp_path / "a.blend", "heavy", "shape_key")
     found = imported(tmp_path / "a.blend")

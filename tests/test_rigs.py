@@ -135,6 +135,19 @@ def test_an_upright_animal_is_sized_by_its_height(model_of):
     np.testing.assert_allclose(heights, [1.8, 1.5], rtol=0.01)
 
 
+@pytest.mark.parametrize(("tail", "head"), [(0.8, 0.5), (1.5, 0), (-0.5, 0.5), (0, 1)])
+def test_a_curled_tail_or_a_turned_head_leaves_the_legs_paired(model_of, tail, head):
+    def bent(points):
+        return points + np.outer(tail * (-points[:, 0] - 0.35).clip(0) + head * (points[:, 0] - 0.4).clip(0), [0, 1, 0])
+
+    rig = plain_rig()
+    model = model_of(replace(rig, vertices=bent(rig.vertices), heads=bent(rig.heads), clips=[]))
+    places = dict(zip(model.landmark_names, model.landmark_weights @ model.template, strict=True))
+    feet = [places[name][1] for name in ("frontLeftFoot", "frontRightFoot", "backLeftFoot", "backRightFoot")]
+    np.testing.assert_allclose(feet, [0.1, -0.1, 0.1, -0.1], atol=0.002)
+    assert places["noseTip"][0] > 0.7 and not model.symmetric
+
+
 def test_given_axes_win():
     rig = plain_rig()
     for forward, up, due in (("-x", None, ([-1, 0, 0], [0, 0, 1])), ("y", "-z", ([0, 1, 0], [0, 0, -1]))):

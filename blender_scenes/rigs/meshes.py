@@ -13,6 +13,8 @@ MOST_SHAPE_KEYS = 16
 _SIMULATIONS = {"CLOTH", "COLLISION", "DYNAMIC_PAINT", "EXPLODE", "FLUID", "PARTICLE_SYSTEM", "SOFT_BODY"}
 _MOVED_BY_BONES = {"HOOK", "LATTICE", "CURVE", "WARP"}
 _AFTER_POSING = {"CORRECTIVE_SMOOTH"}
+_NO_BONE = "neutral_bone"
+"""Blender's glTF exporter binds vertices without weights to a bone of this name, which stays behind."""
 
 
 class Piece(NamedTuple):
@@ -103,7 +105,7 @@ def weights(piece: Piece, rows: dict[tuple[str, str], int]) -> np.ndarray:
     if piece.bone:
         found[:, rows[armature.name, piece.bone]] = 1
         return found
-    deforming = {bone.name for bone in armature.data.bones if bone.use_deform}
+    deforming = {bone.name for bone in armature.data.bones if bone.use_deform} - {_NO_BONE}
     columns = {group.index: rows[armature.name, group.name] for group in thing.vertex_groups if group.name in deforming}
     for row, vertex in zip(found, thing.data.vertices, strict=True):
         for member in vertex.groups:

@@ -89,11 +89,17 @@ def _righting(rig: Rig, turn: np.ndarray) -> np.ndarray:
 def _midline(points: np.ndarray) -> float:
     """The y of the plane that mirrors the (V, 3) `points` best. A mane or a tail on one side does not move it."""
     tree, some = KDTree(points), points[:: len(points) // 2000 + 1]
-    middle = (points[:, 1].min() + points[:, 1].max()) / 2
-    for _ in range(5):
-        partners = tree.query(some * [1, -1, 1] + [0, 2 * middle, 0])[1]
-        middle = np.median((some[:, 1] + points[partners, 1]) / 2)
-    return float(middle)
+
+    def settled(middle: float) -> tuple[float, float]:
+        for _ in range(5):
+            gaps, partners = tree.query(some * [1, -1, 1] + [0, 2 * middle, 0])
+            middle = float(np.median((some[:, 1] + points[partners, 1]) / 2))
+        return round(float(np.median(gaps) / np.ptp(points, axis=0).max()), 4), middle
+
+    # From the middle of the box alone, it would settle on one side's legs if the tail is curled to that side.
+    least, low, high, most = np.quantile(points[:, 1], [0, 0.2, 0.8, 1])
+    starts = [(least + most) / 2, *np.linspace(low, high, 15)]
+    return min(map(settled, starts), key=lambda found: found[0])[1]
 
 
 def _across(points: np.ndarray, areas: np.ndarray, given: list[np.ndarray]) -> np.ndarray:
