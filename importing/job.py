@@ -68,7 +68,7 @@ def _checked(options: ImportModel) -> ImportModel:
 
 def _reader(file: Path, options: ImportModel) -> Reader:
     suffix = file.suffix.lower()
-    if file.is_dir() or suffix in (".pt", ".pth"):
+    if file.is_dir() or suffix in (".pt", ".pth", ".json"):
         from importing.releases.aves import read_aves
 
         _refuse(options, RIG_OPTIONS + SMAL_OPTIONS, "AVES")

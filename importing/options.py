@@ -14,7 +14,8 @@ class ImportModel:
     """Make a model for --model from your own animal. A sheet to check it by is written beside it."""
 
     file: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FILE")]
-    """A rigged .gltf, .glb, .fbx or .blend; a SMAL .pkl; or the AVES release, as its folder or its aves.pt."""
+    """A rigged .gltf, .glb, .fbx or .blend; a SMAL .pkl; or the AVES release's folder, its aves.pt or its
+    bird_template.json."""
     out: Annotated[Path, tyro.conf.arg(metavar="MODEL")]
     """The file to write, such as fox.npz. It replaces an earlier model, and no other file."""
     name: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None

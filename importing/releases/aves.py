@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from grevy.console import say
 from grevy.errors import GrevyError
@@ -30,6 +31,10 @@ TURN = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 """In the release a bird looks along +y, with -x to its left."""
 PARENTS = (-1, 0, 1, 0, 3, 3, 5, 6, 7, 3, 9, 10, 11, 3, 13, 14, 15, 3, 17, 18, 19, 3, 21, 22, 23)
 
+_TEMPLATE_KEYS = ("V", "F", "J", "weights", "kintree_table", "vert2kpt")
+_PRIOR_KEYS = {"p_m": "pose_mean", "p_cov": "pose_cov", "b_m": "bone_mean", "b_cov": "bone_cov"}
+_NEAREST = 20
+"""The skin round a joint reaches about as far as so many vertices."""
 _LEG = {"hip": "torso", "knee": "{}_leg", "ankle": "{}_leg", "foot": "{}_foot"}
 _WING = {"scapula": "torso", "shoulder": "{}_wing", "elbow": "{}_wing", "wrist": "{}_wing"}
 _TABLES = {
@@ -51,21 +56,24 @@ _TABLES = {
 
 
 def read_aves(path: Path, options: ImportModel) -> AnimalModel:
-    """From `aves.pt` or `aves_high_res.pt`, or from a folder that holds the former."""
+    """From `aves.pt` or `aves_high_res.pt`, or from a folder that holds the former; or from `bird_template.json`."""
     file = _model_file(path)
-    with reading(file, "an AVES model", "Give models/aves.pt of the AVES release."):
-        table = read_tensors(file)
+    bare = file.suffix.lower() == ".json"
+    with reading(file, "an AVES model", "Give models/aves.pt or models/bird_template.json of the AVES release."):
+        table = _template_table(file) if bare else read_tensors(file)
         skin = Skin.read(table, "V", "F", (len(PARENTS),))
         if skin.parents != PARENTS:
             raise ValueError("its joint tree is not that of AVES")
         joints, place = entry(table, "J", len(PARENTS), 3), Placement.of(skin.vertices, TURN, options, LENGTH)
-        shapes = aves_shapes.species(table, skin) + aves_shapes.bones(table, skin, joints, tuple(_joint_parts()))
+        shapes = [] if bare else aves_shapes.species(table, skin)
+        shapes += aves_shapes.bones(table, skin, joints, tuple(_joint_parts()))
         landmarks, conventions = _keypoints(table, len(skin.vertices))
         poses = place.poses(*_poses(table))
-    say(f"AVES from {file}: {len(skin.vertices):,} vertices, with its shape space, bone lengths and pose prior.")
-    template, extras = place.points(skin.vertices), file.with_name("bird_template.json")
+    holding = "no shapes of species, but its" if bare else "its shape space,"
+    say(f"AVES from {file}: {len(skin.vertices):,} vertices, with {holding} bone lengths and pose prior.")
+    template, extras = place.points(skin.vertices), file if bare else file.with_name("bird_template.json")
     with reading(extras, "AVES's template"):
-        lists = msgspec.json.decode(content_of(extras).decode("utf-8-sig")) if extras.exists() else None
+        lists = _lists(extras) if extras.exists() else None
         if lists is not None and len(lists["V"]) == len(template):
             shapes += aves_shapes.beak_and_tail(lists, skin, joints)
             mirror = sound_mirror(_paired(lists["lr"], len(template)), template)
@@ -76,7 +84,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
     part_names, face_parts = parts(skin, list(_joint_parts().values()))
     uv, uv_faces, uv_regions = unwrap(_with_small_feathers(template, skin.faces), skin.faces)
     model = AnimalModel(
-        name=options.name or "aves",
+        name=options.name or ("aves_template" if bare else "aves"),
         template=template,
         faces=skin.faces,
         mirror=mirror,
@@ -86,7 +94,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         joint_names=tuple(_joint_parts()),
         parents=PARENTS,
         joints=place.points(joints),
-        joint_regressor=np.zeros(skin.weights.T.shape, np.float32),
+        joint_regressor=_nearby(skin, joints) if bare else np.zeros(skin.weights.T.shape, np.float32),
         weights=skin.weights,
         shape_names=tuple(shape.name for shape in shapes),
         shape_dirs=place.moves(np.array([shape.vertices for shape in shapes])),
@@ -97,7 +105,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         face_parts=face_parts,
         contacts=soles(template, [members(skin.weights, [foot]) for foot in (8, 24)]),
         pose_prior="",
-        species={options.name or "bird": Species("bird", aves_shapes.kinds(shapes))},
+        species={options.name or "bird": Species("bird", aves_shapes.kinds(shapes, bare))},
         pck_scale=1.0,
         conventions=conventions,
     )
@@ -111,6 +119,28 @@ def _model_file(path: Path) -> Path:
         if file.is_file():
             return file
     raise GrevyError(f"{path} holds no models/aves.pt, and only the AVES release is read as a folder. Name a file.")
+
+
+def _lists(file: Path) -> dict[str, Any]:
+    return msgspec.json.decode(content_of(file).decode("utf-8-sig"), type=dict)
+
+
+def _template_table(file: Path) -> dict[str, Any]:
+    """The artist's template and the priors beside it, under the names that aves.pt has for them."""
+    lists, priors = _lists(file), file.with_name("pose_bone_prior.pth")
+    table = {key: np.array(lists[key], float) for key in _TEMPLATE_KEYS if key in lists}
+    if "V" not in table:
+        raise ValueError("it has no entry 'V'")
+    with reading(priors, "AVES's pose prior", f"Put the release's copy beside {file.name}."):
+        tensors = read_tensors(priors)
+        return table | {name: tensors[key] for key, name in _PRIOR_KEYS.items()}
+
+
+def _nearby(skin: Skin, joints: np.ndarray) -> np.ndarray:
+    """(J, V) means of the skin round each joint, so that the joints follow whatever offsets a species gets."""
+    squares = cdist(joints, skin.vertices, "sqeuclidean")
+    near = np.exp(-squares / (2 * np.partition(squares, _NEAREST, axis=1)[:, [_NEAREST]] + 1e-9))
+    return (near / near.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _joint_parts() -> dict[str, str]:
@@ -144,6 +174,8 @@ def _keypoints(table: dict[str, Any], count: int) -> tuple[dict[str, np.ndarray]
     landmarks: dict[str, np.ndarray] = {}
     conventions = {}
     for key, (matrix, words, chains) in _TABLES.items():
+        if matrix not in table and conventions:  # the template has only the first
+            continue
         names = tuple(words.split())
         for name, row in zip(names, unit_rows(entry(table, matrix, len(names), count), matrix), strict=True):
             landmarks.setdefault(name, row)

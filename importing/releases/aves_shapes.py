@@ -36,12 +36,13 @@ class Shape(NamedTuple):
     spread: float = 1.0
 
 
-def kinds(shapes: list[Shape]) -> tuple[Kind, ...]:
-    """What subjects are drawn from. The `shapes` start with those of `species`."""
-    rest = [(shape.mean, shape.spread) for shape in shapes[2:]]
+def kinds(shapes: list[Shape], bare: bool) -> tuple[Kind, ...]:
+    """What subjects are drawn from. The `shapes` start with those of `species`, unless the template is `bare`."""
+    rest = [(shape.mean, shape.spread) for shape in shapes[0 if bare else 2 :]]
+    table: dict[str, Any] = {"common": (1,)} if bare else KINDS
     return tuple(
         Kind(name, float(share), tuple(m for m, _ in (*own, *rest)), tuple(s for _, s in (*own, *rest)), "generic")
-        for name, (share, *own) in KINDS.items()
+        for name, (share, *own) in table.items()
     )
 
 
