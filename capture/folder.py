@@ -57,11 +57,11 @@ def claim_folder(root: Path, index: Index, model: AnimalModel) -> Iterator[None]
         yield
 
 
-def digest(animals: Sequence[Annotation], settings: object) -> str:
-    """A SHA-256 of all that a subject is made from: labels, photos, and `settings`, which is a JSON value."""
+def digest(animals: Sequence[Annotation], settings: object, photos: bool = True) -> str:
+    """A SHA-256 of all that a subject is made from: labels, `photos`, and `settings`, which is a JSON value."""
     parts: list[Any] = [settings]
     for animal in animals:
-        photo = file_hash(animal.photo.path)
+        photo = file_hash(animal.photo.path) if photos else None
         mask = hashlib.sha256(np.packbits(animal.mask()).data).hexdigest() if animal.has_mask else None
         convention = animal.category.convention
         parts.append([animal.id, photo, animal.box, animal.keypoints, convention and convention.landmarks, mask])

@@ -27,7 +27,7 @@ BROAD = ((0.018, 0.09), (0.003, 0.045))
 """The spread and the reach of each part of the broad warp."""
 LEAST_AREA = 0.25
 """The share of its area, seen along its normal, that a face keeps."""
-_ACROSS = np.array([1, -1, 1], np.float32)
+ACROSS = np.array([1, -1, 1], np.float32)
 
 
 def with_modes(model: AnimalModel, modes: np.ndarray) -> AnimalModel:
@@ -71,11 +71,11 @@ def offset_modes(model: AnimalModel) -> np.ndarray:
 def broad_modes(model: AnimalModel) -> np.ndarray:
     """(M, V, 3) metres: the main modes of a Gaussian process in space that is the same along each axis."""
     points, own = model.template.astype(np.float64) / model.length, np.maximum(thickness(model), 1e-3 * model.length)
-    nodes = _nodes(points, np.ones(len(points)), MODES)[0]
+    nodes = spread_nodes(points, np.ones(len(points)), MODES)[0]
     squares = cdist(points, points[nodes], "sqeuclidean")
     kernel = np.sum([spread**2 * np.exp(-squares / (2 * reach**2)) for spread, reach in BROAD], axis=0)
     scale, modes, variances = (own + own[model.mirror]) / 2 * _off_ground(model), [], []
-    for axis, sign in zip(np.eye(3, dtype=np.float32), _ACROSS, strict=True):
+    for axis, sign in zip(np.eye(3, dtype=np.float32), ACROSS, strict=True):
         folded = kernel + sign * kernel[model.mirror]
         values, vectors = linalg.eigh(folded[nodes])
         kept = values > 1e-8 * values[-1]
@@ -118,14 +118,14 @@ def _warps(model: AnimalModel) -> sparse.csr_array:
     points = model.template.astype(np.float64)
     # Thin parts get nodes that are closer together.
     scale = np.maximum(thickness(model), 0.02 * model.length) ** 0.4
-    nodes, gap = _nodes(points, scale, NODES)
+    nodes, gap = spread_nodes(points, scale, NODES)
     bumps = np.maximum(1 - np.square(cdist(points, points[nodes]) / (3.2 * gap * scale[nodes])), 0) ** 3
     free = _off_ground(model) / (bumps + bumps[model.mirror]).sum(axis=1).clip(1e-9)
     bumps = sparse.csr_array(bumps * free[:, None])
-    return (sparse.kron(bumps, sparse.eye_array(3)) + sparse.kron(bumps[model.mirror], np.diag(_ACROSS))).tocsr()
+    return (sparse.kron(bumps, sparse.eye_array(3)) + sparse.kron(bumps[model.mirror], np.diag(ACROSS))).tocsr()
 
 
-def _nodes(points: np.ndarray, scale: np.ndarray, count: int) -> tuple[list[int], float]:
+def spread_nodes(points: np.ndarray, scale: np.ndarray, count: int) -> tuple[list[int], float]:
     """Up to `count` of the left half's `points`, spaced by their (V,) `scale`, and the widest gap in that unit."""
     left, gaps, nodes = np.flatnonzero(points[:, 1] >= 0), np.full(len(points), np.inf), []
     for _ in range(min(count, len(left))):

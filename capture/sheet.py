@@ -1,5 +1,7 @@
 """The check sheet of a subject: its photos with their fits, and itself from several sides."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -34,7 +36,14 @@ def check_sheet(found: Capture) -> bytes:
         tiles.append((draw_animal(model, rest, *SIDES[side], TILE, marked), f"made up: {1 - found.trust.mean():.0%}"))
     if len(tiles) % COLUMNS:
         tiles += [(cv2.resize(one, (TILE, TILE), interpolation=cv2.INTER_AREA), "texture") for one in (texture, marked)]
+    return as_jpeg(tiles, COLUMNS)
+
+
+def as_jpeg(tiles: Sequence[tuple[np.ndarray, str]], columns: int) -> bytes:
+    """Square RGB pictures of one size, each with its caption, in rows."""
     for tile, text in tiles:
-        caption(tile, [text])
-    rows = [np.hstack([tile for tile, _ in tiles[first : first + COLUMNS]]) for first in range(0, len(tiles), COLUMNS)]
+        caption(tile, text.split("\n"))
+    columns = min(columns, len(tiles))
+    pictures = [tile for tile, _ in tiles] + [np.full_like(tiles[0][0], BEYOND)] * (-len(tiles) % columns)
+    rows = [np.hstack(pictures[first : first + columns]) for first in range(0, len(pictures), columns)]
     return cv2.imencode(".jpg", cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR))[1].tobytes()

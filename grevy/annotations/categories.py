@@ -9,6 +9,8 @@ from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import Convention, conventions_of
 
 SHOWN_NAMES = 12
+EVERY = ("*",)
+"""Wants all categories."""
 
 
 def plain(name: str) -> str:
@@ -27,6 +29,8 @@ def choose_categories(
 ) -> set[str]:
     """Of the ids in `names`, those that are `wanted`; or else the only one, or those of the model's species by their
     names or, failing that, by their supercategories in `groups`."""
+    if tuple(wanted) == EVERY:
+        return set(names)
     choices = f"Choose with --category from: {listing([repr(name) for name in names.values()])}."
     chosen: set[str] = set()
     for word in wanted:
@@ -47,9 +51,8 @@ def species_named(category: str, model: AnimalModel) -> str | None:
     """The one of the model's species that a category is named after, if any."""
     last = plain(re.split(r"[\W_]+", category.strip())[-1])  # a plains zebra is one, and a zebra finch is not
     words = {plain(category), last, last.removesuffix("s")}
-    return next(
-        (key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class or key)}), None
-    )
+    named = [key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class or key)}]
+    return min(named, key=lambda key: plain(key) != plain(category), default=None)
 
 
 def read_category(id: Id, name: str, names: Sequence[str], model: AnimalModel, table: Convention | None) -> Category:

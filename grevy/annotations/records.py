@@ -75,6 +75,11 @@ class Annotation:
         return self.runs is not None
 
     @property
+    def size(self) -> tuple[int, int] | None:
+        """Its photo's width and height, if the file or the mask says."""
+        return self.photo.size or (self.runs and (self.runs.width, self.runs.height))
+
+    @property
     def labelled(self) -> bool:
         """Whether it has more than a box: a segmentation, keypoints or both."""
         return self.has_mask or self.keypoints is not None

@@ -48,7 +48,7 @@ def smalr_lists(coco: Coco, name: str, landmarks: Sequence[str] | None) -> Lists
     if not (annotations or coco.problems):
         raise GrevyError(
             f"{coco.path} is a folder, but not in SMALR's layout: it has no annotations/*.mat and no masks in bgsub/. "
-            "For COCO or DeepLabCut, give the file."
+            "Nor has it the AVES release's keypoints/*.npy. For COCO or DeepLabCut, give the file."
         )
     names = list(dict.fromkeys(name for points in found for name in points))
     for annotation, points in zip(annotations, found, strict=True):

@@ -14,7 +14,7 @@ from grevy.prediction.options import TEXTURE_SIZE, check_texture_size
 @dataclass(frozen=True, kw_only=True)
 class _Basics:
     coco: Annotated[Path, tyro.conf.arg(metavar="FILE", aliases=["--labels"])]
-    """A COCO file with keypoints, masks or both; or DeepLabCut's CSV; or a folder in SMALR's layout."""
+    """A COCO file with keypoints, masks or both; or DeepLabCut's CSV; or a folder in SMALR's layout or AVES's."""
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The folder for the results. Only earlier results for the same animals are replaced."""
     no_pictures: tyro.conf.FlagCreatePairsOff[bool] = False

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
@@ -82,16 +84,32 @@ class Fitter:
     def __call__(self, evidence: Evidence) -> Fit:
         """One animal."""
         target = self.target_of(evidence := self._tightened(evidence))
+        energy = self.energy_of(self.figure, [target], self.fine)
+        found = self._descend(self.search(evidence, target), energy, FINE_STEPS)
+        return self.fits_of([evidence], found.values, energy)[0]
+
+    def search(self, evidence: Evidence, target: Target) -> dict[str, torch.Tensor]:
+        """The engine's values for the best of many starts, before the finest stage."""
         if len(evidence.labelled) >= FEWEST_POINTS or target.outline is None:
             rounds, values = BY_POINTS, self._starts.by_points(target, BY_POINTS[0].starts)
         else:
             rounds, values = BY_OUTLINE, self._starts.by_outline(target.outline, BY_OUTLINE[0].starts)
-        for starts, steps, level, swaps in (*rounds, Round(1, FINE_STEPS, self.fine)):
+        for starts, steps, level, swaps in rounds:
             energy = self.energy_of(self.figure, [target], level)
             values = {name: value[:starts] for name, value in values.items()}
             found = self._descend(self._starts.with_swaps(values) if swaps else values, energy, steps)
             values = {name: value[found.score.argsort(stable=True)] for name, value in found.values.items()}
-        return self.fits_of([evidence], values, energy)[0]
+        return {name: value[:1] for name, value in values.items()}
+
+    def spanning(self, offsets: np.ndarray, directions: np.ndarray) -> "Fitter":
+        """A fitter with (V, 3) `offsets` on the template, whose betas are standard normal amounts of (B, V, 3)
+        `directions`. Its fits are of a model that has those as its shape directions."""
+        other, names = copy(self), tuple(map(str, range(len(directions))))
+        other.model = replace(self.model, shape_dirs=directions, shape_names=names)
+        other._body, other.priors = Body(other.model), self.priors.round_zero(torch.ones(len(directions)))
+        other.figure = Figure(other._body, offsets)
+        vars(other).pop("_starts", None)
+        return other
 
     def fit(self, evidences: Iterable[Evidence]) -> Iterator[Fit]:
         """One animal after another."""

@@ -43,8 +43,7 @@ def run(command: FitCommand) -> None:
                 source.problems.append(f"Annotation {animal.id!r}: {error}")
                 continue
             fit = fitter(evidence)
-            size = animal.photo.size or (animal.runs and (animal.runs.width, animal.runs.height))
-            found = replace(fit.prediction(photo, size), texture_size=command.texture_size)
+            found = replace(fit.prediction(photo, animal.size), texture_size=command.texture_size)
             if not (found.sound and np.isfinite(fit.energy)):
                 source.problems.append(
                     f"Annotation {animal.id!r}: no animal before the camera fits it. Check its labels."

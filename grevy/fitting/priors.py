@@ -1,6 +1,7 @@
 """What a fit expects of pose, shape and camera before it sees any labels. Energies are -2 log density."""
 
 import math
+from copy import copy
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ class Priors:
         costs = 2 * factors.diagonal(dim1=1, dim2=2).log().sum(dim=1) - 2 * torch.tensor(poses.weights).log()
         self.weights, self.costs = poses.weights, (costs - costs.min()).float()
 
-        betas, covariance = _shapes(model, species)
+        betas, covariance = shape_moments(model, species)
         centred = model.template - model.template.mean(axis=0)
         growth = np.tensordot(model.shape_dirs, centred, 2) / np.vdot(centred, centred) / SIZE_SPREAD
         self.betas, self.shape_stiffness = _tensor(betas), _tensor(np.linalg.inv(covariance) + np.outer(growth, growth))
@@ -55,6 +56,12 @@ class Priors:
             "posture": (_tensor(poses.lower.ravel()), _tensor(poses.upper.ravel())),
             "camera": (limits[0], limits[1]),
         }
+
+    def round_zero(self, stiffness: Tensor) -> "Priors":
+        """For other betas, which are independent, have the mean zero, and the variances 1 / (B,) `stiffness`."""
+        other = copy(self)
+        other.betas, other.shape_stiffness = torch.zeros_like(stiffness), stiffness.diag()
+        return other
 
     def likeliest(self, postures: Tensor) -> Tensor:
         """(N,) the component that suits each of the (N, 3J) `postures` best."""
@@ -90,7 +97,7 @@ def _gaussian(away: Tensor, stiffness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return (gradient * away).sum(dim=1), gradient, stiffness
 
 
-def _shapes(model: AnimalModel, species: str | None) -> tuple[np.ndarray, np.ndarray]:
+def shape_moments(model: AnimalModel, species: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the species' betas, or of all the model's."""
     kinds = [kind for one in model.only(species).species.values() for kind in one.kinds]
     unit = np.eye(len(model.shape_dirs))

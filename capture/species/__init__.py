@@ -1,0 +1,1 @@
+"""Species from the keypoints and masks of many individuals, and a shape space over them. See docs/species.md."""

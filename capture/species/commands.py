@@ -1,0 +1,60 @@
+"""The command `grevy capture-species`."""
+
+import signal
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from grevy.annotations.categories import EVERY
+from grevy.errors import GrevyError
+from grevy.fitting.options import FitOptions
+
+DIRECTIONS, WORKERS = range(1, 17), range(1, 1025)
+BUILT_IN = "bird"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Basics:
+    coco: Annotated[Path, tyro.conf.arg(metavar="FILE", aliases=["--labels"])]
+    """A COCO file with keypoints and masks, whose categories are species; or the AVES release's folder. Photos are
+    only for the check sheets."""
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    """The folder for the results, which --model then takes. Species that it has already are kept."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureSpeciesCommand(FitOptions, _Basics):
+    """Find the shape of each species, and of its individuals, from their keypoints and masks. Writes a model whose
+    shape space spans them, and a table of traits for `grevy morphometrics`. Run it again to resume."""
+
+    species: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """The built-in species to start from, bird by default; or one of --model's."""
+    category: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME ...")] = ()
+    """The categories to capture, by name or id. Without it, all."""
+    directions: Annotated[int, tyro.conf.arg(metavar="K")] = 4
+    """In how many ways a species' individuals may differ, beyond bones and part scales. Each needs three animals."""
+    workers: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
+    """Processes, each of which takes a species at a time. By default one for each core."""
+    quiet: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Print only what was skipped or failed, and errors."""
+
+
+def parse(prog: str, args: list[str]) -> CaptureSpeciesCommand:
+    """The command, if its options are in range."""
+    command = tyro.cli(CaptureSpeciesCommand, prog=prog, args=args)
+    for name, allowed in (("directions", DIRECTIONS), ("workers", WORKERS)):
+        if (value := getattr(command, name)) is not None and value not in allowed:
+            raise GrevyError(f"--{name} cannot be {value}. Give {allowed[0]} to {allowed[-1]}.")
+    species = command.species or (None if command.model else BUILT_IN)
+    return replace(command, species=species, category=command.category or EVERY)
+
+
+def capture_species(prog: str, args: list[str]) -> None:
+    """`grevy capture-species`."""
+    command = parse(prog, args)
+    from capture.species.job import run
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up, as Ctrl-C does
+    run(command)
