@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from generator.coats import generic, horse, own, zebra
+from generator.coats import figure, generic, horse, own, plumage, zebra
 from generator.coats.canvas import Painter, paint
-from generator.coats.figure import lacking
+from generator.coats.plumage import topography
 from grevy.annotations.categories import listing
 from grevy.errors import GrevyError
 from grevy.model.animal import OWN, AnimalModel
@@ -22,6 +22,10 @@ EQUID: dict[str, Recipe] = {
     "horse": horse.any_colour,
     "brown": horse.plain_brown,
 }
+BIRD: dict[str, Recipe] = {
+    "plumage": plumage.coat,
+    **{f"plumage_{name}": partial(plumage.coat, family=name) for name in plumage.FAMILIES},
+}
 GENERIC: dict[str, Recipe] = {
     "generic": generic.coat,
     **{name: partial(generic.coat, pattern=name) for name in generic.PATTERNS},
@@ -30,16 +34,18 @@ GENERIC: dict[str, Recipe] = {
 
 def recipes_for(model: AnimalModel) -> dict[str, Recipe]:
     """Those that suit `model`, the most particular first."""
-    return ({} if lacking(model) else EQUID) | ({} if model.texture is None else {OWN: own.coat}) | GENERIC
+    particular = ({} if figure.lacking(model) else EQUID) | ({} if topography.lacking(model) else BIRD)
+    return particular | ({} if model.texture is None else {OWN: own.coat}) | GENERIC
 
 
 def find_recipe(model: AnimalModel, name: str) -> Recipe:
-    """The recipe called `name`. With no name, variations of the model's texture, or else generic coats."""
+    """The recipe called `name`. With no name, variations of the model's texture, or else plumage or generic coats."""
     recipes = recipes_for(model)
     if not name:
-        return recipes.get(OWN, generic.coat)
+        return recipes.get(OWN) or recipes.get("plumage", generic.coat)
     if name not in recipes:
-        why = f": it lacks {listing(lacking(model))}" if name in EQUID else ""
+        missing = figure.lacking(model) if name in EQUID else topography.lacking(model) if name in BIRD else []
+        why = f": it lacks {listing(missing)}" if missing else ""
         raise GrevyError(f"The model {model.name} has no coat recipe {name!r}{why}. Choose from: {', '.join(recipes)}.")
     return recipes[name]
 

@@ -1,0 +1,31 @@
+"""Plumage for the built-in bird, and for models that descend from it."""
+
+import numpy as np
+
+from generator.coats.canvas import Painter
+from generator.coats.plumage import topography
+from generator.coats.plumage.accounts import BARE, Layer, draw_layers, guide
+from generator.coats.plumage.bare import with_bare_parts
+from generator.coats.plumage.chart import paint_chart
+from generator.coats.plumage.feathers import feathered
+from grevy.model.animal import AnimalModel
+
+FAMILIES = (
+    *("songbird", "finch", "corvid", "woodpecker", "kingfisher", "dove", "raptor", "gull", "duck", "seabird", "wader"),
+    *("long_tailed", "hummingbird"),
+)
+
+
+def coat(model: AnimalModel, rng: np.random.Generator, family: str | None = None) -> Painter:
+    """The plumage of one of the `FAMILIES`, or of any: each by its number of accounts."""
+    if family is None:
+        counts = np.array([len(guide()["families"][name]) - 1 for name in FAMILIES])
+        family = FAMILIES[rng.choice(len(FAMILIES), p=counts / counts.sum())]
+    return dressed(model, draw_layers(family, rng), rng)
+
+
+def dressed(model: AnimalModel, layers: list[Layer], rng: np.random.Generator) -> Painter:
+    """With these `layers`, as from `accounts.read`."""
+    bird = topography.survey(model)
+    bare = {layer.zone: layer.ground for layer in layers if layer.zone in BARE and layer.ground is not None}
+    return with_bare_parts(bird, feathered(bird, paint_chart(layers, rng), rng), bare, rng)
