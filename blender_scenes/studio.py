@@ -8,6 +8,7 @@ import numpy as np
 
 from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, call_up, new_image
 from blender_scenes.tracer import Tracer, empty_scene
+from grevy.frame import ALOFT
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
 from grevy.scene import Scene
@@ -75,7 +76,8 @@ class Stage:
 
 
 class Studio(Stage):
-    """Animals on plain ground. In what it traces, colour includes the ground but alpha covers the animals alone."""
+    """Animals on plain ground. In what it traces, colour includes the ground, unless they are far above it, but alpha
+    covers the animals alone."""
 
     def __init__(self, model: AnimalModel, samples: int, gpu: bool) -> None:
         empty_scene()
@@ -88,8 +90,12 @@ class Studio(Stage):
         self, scene: Scene, window: Window, vertices: Sequence[np.ndarray], textures: Sequence[np.ndarray]
     ) -> np.ndarray:
         self._ground.set_albedo(scene.light.ground)
+        shown = bool(vertices[0][:, 2].min() < ALOFT * self._model.length)
+        if self._ground.object.visible_camera != shown:
+            self._ground.object.visible_camera = shown
         traced = super().trace(scene, window, vertices, textures)
-        traced[..., 3] = np.clip((traced[..., 3] - GROUND_ALPHA) / (1 - GROUND_ALPHA), 0, 1)
+        if shown:
+            traced[..., 3] = np.clip((traced[..., 3] - GROUND_ALPHA) / (1 - GROUND_ALPHA), 0, 1)
         return traced
 
 

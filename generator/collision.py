@@ -1,5 +1,6 @@
 """Whether a posed mesh passes through itself, other than in the folds of skin at a joint."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,8 @@ APART, JOINED, FOLDED = range(3)
 """Two patches must not cross; or only where their faces lie in a fold; or all their faces do."""
 
 
-def cut_patches(model: AnimalModel) -> Patches:
-    """Prepare `model` for `collides`."""
+def cut_patches(model: AnimalModel, overlaps: Sequence[tuple[str, str]] = ()) -> Patches:
+    """Prepare `model` for `collides`. The pairs of parts named in `overlaps` never do."""
     centres = model.template[model.faces].mean(axis=1) / np.float32(FOLD * model.length)
     by_part = [_split(centres, np.flatnonzero(model.face_parts == part)) for part in np.unique(model.face_parts)]
     patches = _padded([patch for part in by_part for patch in part])
@@ -44,12 +45,14 @@ def cut_patches(model: AnimalModel) -> Patches:
     middles = centres[patches].mean(axis=1, keepdims=True)
     radii = np.linalg.norm(centres[patches] - middles, axis=-1).max(axis=1)
     folded = np.linalg.norm(middles - middles[:, 0], axis=-1) + radii + radii[:, None] < 1
+    names = model.part_names
+    free = np.array([[(a, b) in overlaps or (b, a) in overlaps for a in names] for b in names])[parts][:, parts]
     return Patches(
         faces=model.faces[patches].astype(np.uint32),
         corners=_padded([np.unique(faces) for faces in model.faces[patches]]).astype(np.uint32),
         centres=centres[patches],
         starts=np.cumsum([0, *map(len, by_part)]),
-        contact=np.where(joined, np.where(folded, FOLDED, JOINED), APART).astype(np.uint8),
+        contact=np.select([free | (joined & folded), joined], [FOLDED, JOINED], APART).astype(np.uint8),
     )
 
 

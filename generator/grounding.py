@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grevy.geometry.mesh import vertex_areas
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.skinning import joint_transforms, skin
 from pose_priors import Footing, PosePrior
@@ -12,6 +13,12 @@ from pose_priors import Footing, PosePrior
 TOLERANCE = 0.004
 """How far a support may be from the ground, as a share of the model's length."""
 
+DRAUGHT = 0.36
+"""The share of a swimmer's trunk, by height, that is under water."""
+
+_STEEPEST = {"branch": 1.0, "post": 0.2, "trunk": np.inf}
+"""Slopes of the line between the feet."""
+_TRUNK_AS_GROUND = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]], np.float32)
 _OUTERMOST, _PROBES = 36, 52
 _MOST_STEPS = 6
 _LONGEST_STEP = 6.0
@@ -26,7 +33,7 @@ class Settled(NamedTuple):
     vertices: np.ndarray
     """(V, 3), before the lift."""
     lift: float
-    """What to add to z. Nothing is then below the ground."""
+    """What to add to z. Nothing is then below the ground. Elsewhere, z = 0 is the level of the perch or the water."""
     sound: bool
     """Whether everything that should touch the ground does."""
 
@@ -53,7 +60,29 @@ class Grounder:
         return cls(model, prior, groups, probes, model.weights[probes.ravel()])
 
     def settle(self, rest: Posed, pose: np.ndarray, footing: Footing) -> Settled:
-        """Bend `pose` along the prior's give until the `footing`'s supports are level and nothing else is lower."""
+        """Make `pose` suit its `footing`. A perch will be built to fit the feet, so there they stay as they are."""
+        if footing.place == "ground":
+            return self._levelled(rest, pose, footing)
+        if footing.place == "trunk":
+            settled = self._levelled(rest, pose, footing, _TRUNK_AS_GROUND)
+            pose, vertices, sound = settled.pose, settled.vertices @ _TRUNK_AS_GROUND, settled.sound
+        else:
+            vertices, sound = self.model.posed(rest, pose).vertices, True
+        trunk = self.groups[len(footing.soles) + self.model.trunk]
+        if footing.place == "water":
+            low, high = np.quantile(vertices[trunk, 2], [0, 1])
+            return Settled(pose, vertices, -float(low + DRAUGHT * (high - low)), True)
+        if footing.place == "air":
+            return Settled(pose, vertices, -float(vertices[:, 2].min()), True)
+        feet = vertices[self.model.contacts[list(footing.soles)]].mean(axis=1)
+        sound &= np.ptp(feet[:, 2]) <= _STEEPEST[footing.place] * np.linalg.norm(np.ptp(feet[:, :2], axis=0))
+        nearest = trunk[np.linalg.norm(vertices[trunk] - feet[:, None], axis=-1).argmin(axis=1)]
+        outside = ((feet - vertices[nearest]) * vertex_areas(vertices, self.model.faces)[nearest]).sum(axis=1) > 0
+        return Settled(pose, vertices, -float(feet[:, 2].mean()), bool(sound and outside.all()))
+
+    def _levelled(self, rest: Posed, pose: np.ndarray, footing: Footing, turn: np.ndarray | None = None) -> Settled:
+        """Bend `pose` along the prior's give until the `footing`'s supports are level and nothing else is lower,
+        once the whole animal is turned by the matrix `turn`."""
         supports = np.array([*footing.soles, *(part in footing.parts for part in self.model.part_names)])
         tolerance = TOLERANCE * self.model.length
         joints, probes = rest.joints.astype(np.float64), rest.vertices[self.probes.ravel()]
@@ -63,6 +92,7 @@ class Grounder:
         whole = not any(footing.soles) or self.model.pose_dirs is not None
         for steps_left in range(_MOST_STEPS, -1, -1):
             transforms = joint_transforms(joints, self.model.parents, pose).astype(np.float32)
+            transforms = transforms if turn is None else turn @ transforms
             if not whole:
                 points = skin(probes, self.probe_weights, transforms)
                 rows = starts + points[:, 2].reshape(self.probes.shape).argmin(axis=1)

@@ -20,6 +20,7 @@ from generator.backgrounds import Catalogue, find_backgrounds
 from generator.coats import find_recipe, recipes_for
 from generator.folder import check_folder, claim_folder
 from generator.options import Options
+from generator.places import on_a_stage
 from generator.subjects import open_captured
 from generator.worker import PREVIEW_SAMPLES, Run, start_worker, subject_of, warm_up, write_shards
 from grevy.console import progress_bar, say, warn
@@ -178,6 +179,8 @@ def check_names(options: Options, model: AnimalModel, prior: PosePrior) -> None:
         for name in given:
             if name is not None and name not in known:
                 raise GrevyError(f"{flag} cannot be {name!r}. Choose from: {', '.join(known)}.")
+    if options.stage:
+        on_a_stage(prior, options.activities)
     for kind in model.only(options.species).species[options.species].kinds:
         find_recipe(model, options.coat or kind.coat)
 

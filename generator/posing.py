@@ -18,7 +18,8 @@ _TRIAL_POSES = 24
 
 
 class Stance(NamedTuple):
-    """`model.posed(rest, pose, translation)` is on the ground z = 0, near the origin, heading along +x."""
+    """`model.posed(rest, pose, translation)` is near the origin, heading along +x. The ground, its perch or the water
+    is at z = 0."""
 
     pose: np.ndarray
     """(J, 3), with the root's pitch and roll."""
@@ -26,7 +27,7 @@ class Stance(NamedTuple):
     """(3,)."""
     activity: str
     airborne: bool
-    """Whether this is a gait's flight phase."""
+    """Whether this is flight, or a gait's flight phase."""
 
 
 def sample_pose(
@@ -36,12 +37,14 @@ def sample_pose(
     source: Literal["prior", "key"],
     activities: tuple[str, ...] = (),
     prior: PosePrior | None = None,
+    kind: str = "",
 ) -> Stance:
     """Pose `rest`, from `model.shaped`, by a draw from the prior's mixture or by noise round one of its key poses.
 
     `activities` restricts the draw to those labels. A draw that cannot be grounded, or that passes through itself, is
     drawn again, at first within the same activity so that the mix stays the prior's. A body so odd that no draw suits
     it gets the last one, which still has nothing below the ground. Without `prior`, the model's own serves.
+    The `kind` of animal may favour some activities.
     """
     prior = prior or pose_prior(model)
     _check_activities(prior, activities)
@@ -49,7 +52,7 @@ def sample_pose(
     draw = {"prior": prior.draw, "key": prior.draw_near_key}[source]
     for attempt in range(_MOST_TRIES):
         if attempt % _TRIES_PER_ACTIVITY == 0:
-            component = prior.choose(rng, activities)
+            component = prior.choose(rng, activities, kind)
         elif attempt % _TRIES_PER_COMPONENT == 0:
             component = prior.choose(rng, (prior.labels[component],))
         settled = grounder.settle(rest, draw(rng, component), prior.footings[component])
@@ -78,8 +81,9 @@ def _tools(model: AnimalModel, prior: PosePrior) -> tuple[Grounder, Patches]:
 @lru_cache(maxsize=8)
 def collision_patches(model: AnimalModel) -> Patches:
     """The model's patches. Those of a model with a prior of its own allow the overlaps that its maker left in it."""
-    patches, prior = cut_patches(model), model.own_prior
-    if prior is None:
+    prior = pose_prior(model)
+    patches = cut_patches(model, prior.overlaps)
+    if model.own_prior is None:
         return forgiving(patches, [model.template], [])
     rest, rng = Posed(model.template, model.joints), np.random.default_rng(0)
     meant = (model.posed(rest, pose).vertices for pose in (0 * model.joints, *prior.means))

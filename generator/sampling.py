@@ -8,13 +8,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from generator.options import Options
+from generator.places import angles_for
 from generator.posing import sample_pose
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.rotation import rotation_matrix
 from grevy.model.animal import AnimalModel, Posed
 from grevy.model.subject import Subject
 from grevy.scene import Animal
-from pose_priors import PosePrior
+from pose_priors import Place, PosePrior
 
 REFERENCE_SIZE = 640
 """The image size at which `Options.focal` is given."""
@@ -39,6 +40,7 @@ class Stream(IntEnum):
     FOLIAGE = 10
     MATCHED_LIGHT = 11
     DEGRADATION = 12
+    SURROUNDINGS = 13
 
 
 def stream(seed: int, aspect: Stream, *key: int) -> np.random.Generator:
@@ -69,7 +71,8 @@ def draw_animal(
     betas = (subject.betas + options.shape_noise * noise).astype(np.float32)
     rest = model.shaped(betas, subject.offsets)
     source = pose_source(key[1], options.key_pose_share)
-    stance = sample_pose(model, rest, stream(options.seed, Stream.POSE, *key), source, options.activities, prior)
+    rng = stream(options.seed, Stream.POSE, *key)
+    stance = sample_pose(model, rest, rng, source, options.activities, prior, subject.kind)
 
     rng = stream(options.seed, Stream.COLOUR, *key)
     spread = [options.brightness_noise, math.radians(options.hue_noise), options.saturation_noise]
@@ -79,7 +82,9 @@ def draw_animal(
     return Animal(key[0], betas, stance.pose, stance.translation, texture, change, source, stance.activity), rest
 
 
-def draw_camera(options: Options, rng: np.random.Generator, vertices: np.ndarray, length: float) -> Camera:
+def draw_camera(
+    options: Options, rng: np.random.Generator, vertices: np.ndarray, length: float, place: Place = "ground"
+) -> Camera:
     """A camera on any side of the (V, 3) world `vertices` of an animal `length` long, with all of them in view."""
     low, high = options.elevation
     azimuth, elevation = rng.uniform(0, 2 * np.pi), math.radians(low + (high - low) * rng.random() ** 1.6)
@@ -89,6 +94,8 @@ def draw_camera(options: Options, rng: np.random.Generator, vertices: np.ndarray
     distance = mean_focal * length / (options.fill * size) * math.exp(options.translation_noise * noise[1])
     distance = max(distance, length)
     centre = middle(vertices)
+    if place != "ground":
+        azimuth, elevation = angles_for(rng, place, azimuth, elevation, centre[2] / length, distance / length)
     shift = options.translation_noise * noise[2:] * size / focal * distance
     while True:
         # Sliding it up or down would put a low camera under the ground, so it is turned instead.

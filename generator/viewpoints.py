@@ -5,9 +5,11 @@ import math
 
 import numpy as np
 
+from generator.places import angles_for
 from generator.sampling import aimed_camera, in_view, middle
 from grevy.geometry.camera import Camera, project
 from grevy.geometry.rotation import rotation_matrix
+from pose_priors import Place
 
 DISTANCES = {(1.2, 3.5): 0.4, (3.5, 10.0): 0.4, (10.0, 40.0): 0.2}
 """Ranges in body lengths, and their shares."""
@@ -20,6 +22,12 @@ ELEVATIONS = {(10.0, 35.0): 0.15, (35.0, 60.0): 0.06}
 
 FILLS = {(0.25, 0.5): 0.25, (0.5, 0.8): 0.75}
 """How much of the image's width the longer side of the animal's box spans."""
+
+SMALL = 0.6
+"""Metres. A shorter animal is photographed from afar, with a long lens, and mostly from above. These then hold:"""
+SMALL_DISTANCES = {(3.0, 10.0): 0.25, (10.0, 60.0): 0.75}
+SMALL_ELEVATIONS = {(2.0, 10.0): 0.35, (10.0, 28.0): 0.5, (28.0, 55.0): 0.15}
+SMALL_FILLS = {(0.3, 0.55): 0.25, (0.55, 0.9): 0.75}
 
 GROUP_FILL = (0.38, 0.6)
 """The most that it spans in a herd."""
@@ -40,16 +48,32 @@ DEPTHS = {"legs": (0.08, 0.42), "rear": (0.1, 0.55), "front": (0.08, 0.35), "top
 """How deep it cuts, as a share of the animal's height or width in the image."""
 
 
-def draw_viewpoint(rng: np.random.Generator, vertices: np.ndarray, length: float, size: int) -> Camera:
+def is_small(length: float) -> bool:
+    """Whether a model of that length is `SMALL`."""
+    return length < SMALL
+
+
+def draw_viewpoint(
+    rng: np.random.Generator,
+    vertices: np.ndarray,
+    length: float,
+    size: int,
+    place: Place = "ground",
+    small: bool = False,
+) -> Camera:
     """A camera above the ground that has in view all (V, 3) world `vertices` of an animal `length` long."""
-    centre, fill = middle(vertices), _spread(rng, FILLS)
-    distance = length * max(_spread(rng, DISTANCES), WIDEST / fill)
-    if rng.random() < sum(HEIGHTS.values()):
+    centre, fill = middle(vertices), _spread(rng, SMALL_FILLS if small else FILLS)
+    distance = length * max(_spread(rng, SMALL_DISTANCES if small else DISTANCES), WIDEST / fill)
+    if small or place != "ground":
+        elevation = math.radians(_spread(rng, SMALL_ELEVATIONS))
+    elif rng.random() < sum(HEIGHTS.values()):
         elevation = math.asin(np.clip((length * _spread(rng, HEIGHTS) - centre[2]) / distance, -0.8, 0.8))
     else:
         elevation = math.radians(_spread(rng, ELEVATIONS))
     side_on = rng.random() < SIDE_ON_SHARE
     azimuth = rng.choice([-1, 1]) * (np.pi / 2 + rng.normal(-0.15, 0.55) if side_on else rng.uniform(0, np.pi))
+    if place != "ground":
+        azimuth, elevation = angles_for(rng, place, azimuth, elevation, centre[2] / length, distance / length)
     roll, shift = ROLL * np.clip(rng.standard_normal(), -2.5, 2.5), (1 - fill) * size * rng.uniform(-0.3, 0.3, 2)
     focal = fill * size / _span(Camera.looking_at(centre, azimuth, elevation, distance, 1, size), vertices)
     while True:

@@ -16,6 +16,10 @@ SUBSAMPLES = 3
 
 FEW_VERTICES = 4000
 
+AFLOAT, ALOFT = -0.01, 2.0
+"""Heights of the subject's lowest point, in body lengths. Below the first it swims, and z = 0 is water. Above the
+second it perches or flies, and the ground is too far to show its shadow."""
+
 
 def near(scale: float) -> float:
     """Metres in front of the camera at which it starts to see, where the animal's length or distance is `scale`."""
@@ -52,6 +56,16 @@ class Frame:
     def world(self) -> np.ndarray:
         """(N, 3) float32 vertices in the world frame."""
         return self.camera.to_world(self.vertices).astype(np.float32)
+
+    @cached_property
+    def altitude(self) -> float:
+        """The height of the subject's lowest point, in body lengths."""
+        return float(self.world[self.vertex_range(0), 2].min()) / self.model.length
+
+    @property
+    def on_ground(self) -> bool:
+        """Whether the subject is neither `AFLOAT` nor `ALOFT`."""
+        return AFLOAT < self.altitude < ALOFT
 
     def thinned(self, stride: int) -> np.ndarray:
         """Every `stride`-th row of `world`, which will do for an outline, or all of a mesh that has none to spare."""

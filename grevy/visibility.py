@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from grevy.frame import Frame
+from grevy.frame import AFLOAT, SUBSAMPLES, Frame
 from grevy.geometry.camera import project
 from grevy.geometry.rasteriser import nearness_at
 from grevy.model.animal import AnimalModel
@@ -43,6 +43,15 @@ def occlusion(silhouette: np.ndarray, whole: np.ndarray) -> float:
     """The share of an animal's `whole` silhouette that is missing from its visible one."""
     area = np.count_nonzero(whole)
     return (area - np.count_nonzero(silhouette)) / max(area, 1)
+
+
+def submerged(frame: Frame) -> np.ndarray:
+    """Over the frame's window: the pixels at whose centres an animal lies under water."""
+    if frame.altitude > AFLOAT:
+        return np.zeros(frame.window.shape, np.bool_)
+    (across, down, offset), (rows, columns) = frame.camera.ground_from_pixel[2], np.ogrid[frame.window.slices]
+    nearness = frame.samples.nearness[SUBSAMPLES // 2 :: SUBSAMPLES, SUBSAMPLES // 2 :: SUBSAMPLES]
+    return (nearness > 0) & (nearness < across * columns + (down * rows + offset))
 
 
 def _nearest(mask: np.ndarray, row: int, column: int) -> tuple[int, int]:

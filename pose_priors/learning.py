@@ -103,7 +103,7 @@ def on_both_sides(activities: Mapping[str, Activity], skeleton: Skeleton, partne
 def mix_priors(first: PosePrior, second: PosePrior, share: float) -> PosePrior:
     """The components of both, with `share` of the weight on the `second`. They have the same joints and limits."""
     if share == 1:
-        return second
+        return replace(second, habits=first.habits, overlaps=first.overlaps)
     arrays = {
         name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("means", "factors", "keys")
     }

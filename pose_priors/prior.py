@@ -1,18 +1,24 @@
 """A mixture of Gaussians over Rodrigues vectors, with key poses and joint limits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 KEY_NOISE = 0.35
 """The noise round a key pose, as a share of its component's spread."""
 
+NEVER = 1e-9
+"""The factor for an activity that a kind takes up only when nothing else is asked of it."""
+
+Place = Literal["ground", "branch", "post", "trunk", "water", "air"]
+"""What carries an animal. A branch runs through its feet, a post has a flat top, and a trunk rises in front of it."""
+
 
 class Footing(NamedTuple):
-    """How an animal meets the ground."""
+    """How an animal meets the ground, or whatever else carries it."""
 
     soles: tuple[bool, ...]
     """Which soles are down, in the order of the model's contacts."""
@@ -20,10 +26,12 @@ class Footing(NamedTuple):
     """The body parts that touch it too, such as a grazing head."""
     clearance: float = 0.0
     """In flight, the height of the lowest point in metres, for the skeleton that the prior was learned on."""
+    place: Place = "ground"
+    """All footings of one activity have the same."""
 
     @property
     def airborne(self) -> bool:
-        """Whether this is a gait's flight phase."""
+        """Whether this is flight, or a gait's flight phase."""
         return not (any(self.soles) or self.parts)
 
 
@@ -53,6 +61,10 @@ class PosePrior:
     upper: np.ndarray
     give: np.ndarray
     """(S, J, 3) the ways in which the body yields to meet the ground, each as long as it is easy."""
+    habits: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For a kind of animal, by name, factors on the weights of activities. Any that is not given is 1."""
+    overlaps: tuple[tuple[str, str], ...] = ()
+    """Pairs of body parts that may pass through each other, as feathers do."""
 
     @cached_property
     def activities(self) -> tuple[str, ...]:
@@ -63,10 +75,20 @@ class PosePrior:
         """The numbers of the components with one of these labels, or of all if none is given."""
         return np.array([k for k, label in enumerate(self.labels) if not activities or label in activities], int)
 
-    def choose(self, rng: np.random.Generator, activities: Sequence[str] = ()) -> int:
-        """Draw a component by weight."""
-        among = self.components(activities)
-        total = np.cumsum(self.weights[among])
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """That of each activity."""
+        return {label: footing.place for label, footing in zip(self.labels, self.footings, strict=True)}
+
+    def usual(self, kind: str, place: Place) -> tuple[str, ...]:
+        """The activities that this kind of animal takes up of itself in that place."""
+        habits = self.habits.get(kind, {})
+        return tuple(label for label, own in self.places.items() if own == place and habits.get(label, 1) > NEVER)
+
+    def choose(self, rng: np.random.Generator, activities: Sequence[str] = (), kind: str = "") -> int:
+        """Draw a component by weight, and by the habits of that `kind` of animal."""
+        among, habits = self.components(activities), self.habits.get(kind)
+        total = np.cumsum(self.weights[among] * ([habits.get(self.labels[k], 1) for k in among] if habits else 1))
         return int(among[np.searchsorted(total, rng.random() * total[-1])])
 
     def draw(self, rng: np.random.Generator, component: int) -> np.ndarray:

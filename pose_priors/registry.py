@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from pose_priors.bird.prior import bird_prior
 from pose_priors.equid.prior import equid_prior
 from pose_priors.prior import PosePrior
 from pose_priors.skeleton import Skeleton
 
-_BUILDERS: dict[str, Callable[[Skeleton], PosePrior]] = {"equid": equid_prior}
+_BUILDERS: dict[str, Callable[[Skeleton], PosePrior]] = {"equid": equid_prior, "bird": bird_prior}
 PRIOR_NAMES = tuple(_BUILDERS)
 
 

@@ -33,11 +33,16 @@ class Photo(NamedTuple):
 
 class Background(NamedTuple):
     id: int
-    """Its place in the record that `Catalogue.save` writes."""
+    """Its place in the record that `Catalogue.save` writes, or -1 if it is none of those."""
     image: np.ndarray
     """(height, width, 3) uint8 sRGB, the caller's to overwrite."""
     ground: np.ndarray
     """(3,) mean linear colour of the lowest third."""
+
+    @classmethod
+    def of(cls, number: int, image: np.ndarray) -> "Background":
+        step = max(1, image.shape[1] // 64)
+        return cls(number, image, to_linear(image[2 * len(image) // 3 :: step, ::step]).mean((0, 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +86,7 @@ class Catalogue:
         else:
             photo = self._read(index, math.ceil(max(camera.width, camera.height) / SMALLEST_CROP))
             image = random_crop(photo, camera.width, camera.height, rng)
-        step = max(1, camera.width // 64)
-        return Background(index, image, to_linear(image[2 * camera.height // 3 :: step, ::step]).mean((0, 1)))
+        return Background.of(index, image)
 
     def _entry(self, index: int) -> Photo:
         if self.photos is None:

@@ -19,6 +19,7 @@ _OBSTACLES = ((0.64, None), (0.17, grow_shrubs), (0.08, grow_boughs), (0.11, bui
 
 GRASS_TOO_SHARE = 0.5
 OUT_OF_FOCUS_SHARE = 0.35
+COARSE_GRASS = 2.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,16 @@ class Foliage:
         lay_over(image, self.layer)
 
 
-def draw_foliage(rng: np.random.Generator, frame: Frame, light: Light, image: np.ndarray) -> Foliage:
-    """Random foliage for `frame`, in the colours of the bare background `image`."""
+def draw_foliage(
+    rng: np.random.Generator, frame: Frame, light: Light, image: np.ndarray, small: bool = False
+) -> Foliage:
+    """Random foliage for `frame`, in the colours of the bare background `image`. A `small` animal gets only grass,
+    whose blades are broad beside it."""
     site = Site.of(frame, light, image)
-    obstacle = _OBSTACLES[rng.choice(len(_OBSTACLES), p=[share for share, _ in _OBSTACLES])][1]
+    obstacle = None if small else _OBSTACLES[rng.choice(len(_OBSTACLES), p=[share for share, _ in _OBSTACLES])][1]
     parts = [obstacle(rng, site)] if obstacle else []
     if not obstacle or rng.random() < GRASS_TOO_SHARE:
-        parts.append(grow_grass(rng, site))
+        parts.append(grow_grass(rng, site, COARSE_GRASS if small else 1))
     unit = frame.camera.width / 640
     if obstacle and rng.random() < OUT_OF_FOCUS_SHARE:
         defocus, widest = rng.uniform(10, 35), 1.5 if len(parts) > 1 else 5  # blurred grass is slow to draw

@@ -21,14 +21,14 @@ _STALK = np.array([[0.7], [0.5], [0.9], [0.45]], np.float32)
 """The widths of a blade, and of a stalk with its seed head."""
 
 
-def grow_grass(rng: np.random.Generator, site: Site) -> Strokes:
-    """A sward from one side of the picture to the other, which thins out some way behind the animals."""
+def grow_grass(rng: np.random.Generator, site: Site, coarseness: float = 1) -> Strokes:
+    """A sward from one side of the picture to the other, which thins out some way behind the animals. Its blades
+    are `coarseness` times as broad as usual."""
     _, low, high = HEIGHTS[rng.choice(len(HEIGHTS), p=[share for share, _, _ in HEIGHTS])]
     tallness = log_uniform(rng, low, high)
     height = tallness * site.stature
-    width = max(
-        site.stature * rng.uniform(0.0035, 0.0065) * (1 + 0.4 * tallness), rng.uniform(0.8, 1.2) * site.frame.pixel_size
-    )
+    width = site.stature * rng.uniform(0.0035, 0.0065) * (1 + 0.4 * tallness) * coarseness
+    width = max(width, rng.uniform(0.8, 1.2) * site.frame.pixel_size)
     roots, thriving, breadth = _tufts(rng, site, height, width)
 
     cells = (roots[:2] * (40 / site.stature * log_uniform(rng, 0.5, 2)) + rng.uniform(0, 256, (2, 1))).astype(np.intp)

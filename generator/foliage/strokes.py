@@ -43,7 +43,7 @@ def draw_strokes(frame: Frame, strokes: Strokes, defocus: float, widest_blur: fl
     projection = camera.K.astype(np.float64) @ np.column_stack([camera.R, camera.t])
     points, widths, colours, shades = (np.ascontiguousarray(part, np.float32) for part in strokes)
     order = np.argsort(np.einsum("i,in->n", projection[2, :3], points[:, 1]))
-    nearness, free = _animals(*frame.samples)
+    nearness, free = animal_cover(*frame.samples)
     layer = np.zeros((camera.height, camera.width), np.uint64)
     focal, focus = float(camera.K[0, 0]), float(frame.pixel_size * camera.K[0, 0])
     lens = focal, near(frame.model.length), focus, float(defocus), float(widest_blur)
@@ -70,7 +70,7 @@ def lay_over(image: np.ndarray, layer: np.ndarray) -> None:
 
 
 @kernel()
-def _animals(face: np.ndarray, nearness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def animal_cover(face: np.ndarray, nearness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pixel of the window: 1 / depth of the animal there, or 0, and how many 255ths the animals leave free."""
     shape, middle = (face.shape[0] // SUBSAMPLES, face.shape[1] // SUBSAMPLES), SUBSAMPLES // 2
     near, free = np.zeros(shape, np.float32), np.empty(shape, np.uint8)

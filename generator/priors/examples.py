@@ -56,7 +56,7 @@ def kept_share(support: np.ndarray) -> np.ndarray:
 
 def _find_ground(grounder: Grounder, pose: np.ndarray, expected: Footing) -> tuple[np.ndarray, Footing]:
     """Tilt the whole animal until its lowest soles are level, and see what touches the ground then."""
-    if not any(expected.soles):  # nothing in a lying or a flying animal shows where the ground is
+    if not any(expected.soles) or expected.place != "ground":  # nothing in such a pose shows where the ground is
         return pose, expected
     model, start, pose = grounder.model, pose[0, :2], pose.copy()
     planted, count = np.array(expected.soles), len(expected.soles)
@@ -86,4 +86,5 @@ def _activity(base: PosePrior, footing: Footing, odds: np.ndarray) -> str:
     """That of the likeliest component with the same parts and no more soles down: a label promises that support."""
     down = sum(footing.soles)
     alike = [k for k, known in enumerate(base.footings) if known.parts == footing.parts and sum(known.soles) <= down]
+    alike = [k for k in alike if base.footings[k].place == footing.place]
     return base.labels[alike[odds[alike].argmax()]] if alike else OTHER

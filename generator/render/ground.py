@@ -28,7 +28,10 @@ class ShadedGround:
 
     @classmethod
     def under(cls, frame: Frame, light: Light) -> "ShadedGround":
-        """Found from the animals flattened onto the ground, straight down and along the sun's rays."""
+        """Found from the animals flattened onto the ground, straight down and along the sun's rays. It is empty
+        unless they are on the ground."""
+        if not frame.on_ground:
+            return cls(Window(*frame.window[:2] * 2), *np.zeros((2, 0), np.float32))
         camera, standing = frame.camera, frame.thinned(4)
         flat = [standing - standing[:, 2:] * (way / way[2]) for way in (np.array([0, 0, 1.0]), light.direction)]
         points = camera.from_world(np.concatenate(flat))

@@ -31,15 +31,15 @@ class ShadowMap:
     """Float32 where to look up each of `Frame.sides`' corners: a little off the skin, lest that shade itself."""
 
 
-def shadow_map(frame: Frame, sun: np.ndarray) -> ShadowMap:
-    """The map for the (3,) unit vector `sun`, with texels about as large as the image's pixels. A herd shares as
+def shadow_map(frame: Frame, sun: np.ndarray, texel: float = 1) -> ShadowMap:
+    """The map for the (3,) unit vector `sun`, with texels about `texel` of the image's pixels wide. A herd shares as
     many as one animal has."""
     right = np.array([-sun[1], sun[0], 0]) if abs(sun[2]) < 0.9999 else np.array([0, sun[2], -sun[1]])
     right = right / np.linalg.norm(right)
     axes = np.stack([right, np.cross(right, sun), sun])
     seen = axes @ frame.world.T
     low, extent = seen.min(axis=1), np.ptp(seen, axis=1)
-    scale = min(frame.count**-0.5 / frame.pixel_size, MAX_TEXELS / extent[:2].max())
+    scale = min(frame.count**-0.5 / frame.pixel_size / texel, MAX_TEXELS / extent[:2].max())
     from_world = np.column_stack([axes * scale, BORDER - low * scale])
     points = (seen * scale + from_world[:, 3:]).T
     width, height = (extent[:2] * scale).astype(int) + 2 * BORDER + 2

@@ -188,6 +188,7 @@ class Dataset(Sequence[Sample]):
         posed = [animal.posed(self.model, self.subject(animal.subject)).vertices for animal in scene.animals]
         frame = Frame(self.model, scene.camera, posed)
         frame.all_in_sight &= not any(self.manifest.settings.get(name) for name in ("stage", "foliage_share"))
+        frame.all_in_sight = frame.all_in_sight and frame.on_ground  # or a perch or the water may hide some of it
         return frame
 
     def subject(self, subject: int, small: bool = True) -> Subject:

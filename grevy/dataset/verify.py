@@ -29,7 +29,7 @@ from grevy.files import user_path
 from grevy.frame import Frame
 from grevy.model.atlas import atlas
 from grevy.model.storage import fingerprint
-from grevy.visibility import label_keypoints, occlusion
+from grevy.visibility import label_keypoints, occlusion, submerged
 
 STRAY_KEYPOINTS = 1
 """Keypoints that may graze an edge so closely that another machine finds the other visibility."""
@@ -164,6 +164,8 @@ def _disagreements(frame: Frame, animal: int, labels: Sample) -> Iterator[str]:
         yield "the silhouette disagrees with the whole silhouette"
     if frame.count > 1 and np.count_nonzero(seen & ~frame.silhouette(animal)) > STRAY_PIXELS:
         yield "the silhouette shows what another animal hides"
+    if np.count_nonzero(seen[frame.window.slices] & submerged(frame)) > STRAY_PIXELS:
+        yield "the silhouette shows what is under water"
     if not abs(labels["occlusion"] - occlusion(seen, whole)) < STRAY_SHARE:
         yield "the occlusion is not that of the silhouettes"
     if not abs(labels["truncation"] - frame.truncation(animal)) < STRAY_SHARE:

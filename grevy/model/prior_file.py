@@ -14,7 +14,7 @@ import numpy as np
 from grevy.errors import GrevyError
 from grevy.files import user_path
 from grevy.model.animal import AnimalModel
-from pose_priors import Footing, PosePrior
+from pose_priors import Footing, Place, PosePrior
 
 FORMAT, FORMAT_VERSION = "grevy-pose-prior", 1
 MOST_BYTES = 2**29
@@ -29,19 +29,22 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-class _Component(msgspec.Struct):
+class _Component(msgspec.Struct, omit_defaults=True):
     activity: str
     fitted: bool
     soles: tuple[bool, ...]
     parts: tuple[str, ...]
     clearance: float
+    place: Place = "ground"
 
 
-class _Header(_Versioned):
+class _Header(_Versioned, omit_defaults=True):
     model: str
     joint_names: tuple[str, ...]
     parents: tuple[int, ...]
     components: tuple[_Component, ...]
+    habits: dict[str, dict[str, float]] = {}
+    overlaps: tuple[tuple[str, str], ...] = ()
 
 
 def encode_prior(prior: PosePrior, model: AnimalModel) -> bytes:
@@ -75,7 +78,8 @@ def prior_entries(prior: PosePrior, model: AnimalModel) -> dict[str, Any]:
     """The arrays that store `prior`, in a file of its own or in its model's."""
     described = zip(prior.labels, prior.fitted, prior.footings, strict=True)
     components = tuple(_Component(label, fitted, *footing) for label, fitted, footing in described)
-    header = _Header(FORMAT, FORMAT_VERSION, model.name, prior.joint_names, model.parents, components)
+    skeleton, habits = (prior.joint_names, model.parents), {kind: dict(own) for kind, own in prior.habits.items()}
+    header = _Header(FORMAT, FORMAT_VERSION, model.name, *skeleton, components, habits, prior.overlaps)
     arrays = {name: getattr(prior, name).astype(np.float32) for name in _ARRAYS}
     return {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}
 
@@ -87,7 +91,9 @@ def prior_of_entries(entries: Mapping[str, np.ndarray]) -> PosePrior:
         joint_names=header.joint_names,
         labels=tuple(one.activity for one in header.components),
         fitted=tuple(one.fitted for one in header.components),
-        footings=tuple(Footing(one.soles, one.parts, one.clearance) for one in header.components),
+        footings=tuple(Footing(one.soles, one.parts, one.clearance, one.place) for one in header.components),
+        habits=header.habits,
+        overlaps=header.overlaps,
         **{name: entries[name].astype(np.float64, casting="safe") for name in _ARRAYS},
     )
 
@@ -143,4 +149,10 @@ def prior_fault(prior: PosePrior, model: AnimalModel) -> str | None:
         known = len(footing.soles) == len(model.contacts) and set(footing.parts) <= set(model.part_names)
         if not known or not 0 <= footing.clearance <= model.length:
             return f"{label!r} stands on soles or parts that the model lacks, or at an impossible height"
+        if footing.place != prior.places[label]:
+            return f"{label!r} is in two places, {footing.place} and {prior.places[label]}"
+        if footing.place in ("branch", "post", "trunk") and not any(footing.soles):
+            return f"{label!r} has no sole on its {footing.place}"
+    if not all(0 < factor < 1e6 for own in prior.habits.values() for factor in own.values()):
+        return "a habit's factor must be above 0 and below a million"
     return None

@@ -50,7 +50,7 @@ def survey(view: View, landscape: Landscape, shadows: np.ndarray, rng: np.random
     shade = ramp(cv2.blur(shadow, (3, 2)) * (1 + 0.3 * fine[..., 2]), 30, 230)
     if landscape.shade > -2:
         _, away, inverse_depth = view.ground @ from_small
-        behind = ramp(_plane(away - CLEARING * inverse_depth, size), 0, 0.1)
+        behind = ramp(plane(away - CLEARING * inverse_depth, size), 0, 0.1)
         shade = np.maximum(shade, dapples(fine, landscape.shade) * behind)
     light = (1 + 0.095 * tone) * (1 - 0.48 * shade)
     second = light * ramp(hue, -1.2, 1.6)
@@ -64,7 +64,7 @@ def underlay(view: View, landscape: Landscape, terrain: Terrain, rng: np.random.
     """A small canvas with the bare colours of the land and the sky."""
     size, from_small = _small(view)
     image = terrain.colour.copy()
-    inverse_depth = _plane((view.ground @ from_small)[2], size)
+    inverse_depth = plane((view.ground @ from_small)[2], size)
     # The ground's inverse depth, times the camera's height, is the tangent of the angle below the horizon.
     altitude = inverse_depth * np.float32(-view.position[2])
     rows = int(np.count_nonzero(inverse_depth.min(1) < 1 / 40))
@@ -121,7 +121,8 @@ def _small(view: View) -> tuple[tuple[int, int], np.ndarray]:
     return (view.camera.width // CELL[0], view.camera.height // CELL[1]), resizing(*CELL)
 
 
-def _plane(coefficients: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def plane(coefficients: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """(h, w) float32 values of a linear function of column, row and 1."""
     across, down, offset = coefficients.tolist()
     return (
         across * np.arange(size[0], dtype=np.float32) + (down * np.arange(size[1], dtype=np.float32) + offset)[:, None]

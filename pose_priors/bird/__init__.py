@@ -1,0 +1,1 @@
+"""The built-in bird's postures, authored from knowledge of birds."""
