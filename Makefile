@@ -38,18 +38,21 @@ gallery: .venv/installed-dev
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev,train]"
+	$(BIN)/pip install --quiet --editable ".[dev,morphometrics,train]"
 	@# The viewer's tests drive a browser.
 	@if ! command -v "$${GREVY_CHROMIUM:-chromium}" >/dev/null && ! command -v google-chrome >/dev/null \
 		&& [ "$$(id -u)" = 0 ] && command -v apt-get; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core; fi
 	@touch $@
 
-# Others' programs that read our exports. They get their own environment, as bpy holds ours to NumPy 1.26.
-.venv/referees/installed: | .venv/installed
+# Others' programs that read our exports or repeat our statistics. Python's get their own environment, as bpy holds ours
+# to NumPy 1.26.
+.venv/referees/installed: Makefile | .venv/installed
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/pip install --quiet "sleap-io>=0.9.5"
 	@if ! command -v npm >/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends nodejs npm; fi
 	npm install --silent --no-audit --no-package-lock --prefix $(@D) gltf-validator@2.0.0-dev.3.10
+	@if ! Rscript -e "library(phytools)" >/dev/null 2>&1 && [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends r-cran-phytools; fi
 	@touch $@

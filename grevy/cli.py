@@ -24,7 +24,10 @@ COMMANDS = {
     "import-model": ("importing.commands", "Make a model for --model from a rig, or from SMAL's or AVES's files."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
-TRAIN_EXTRA = ("av", "huggingface_hub", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers")
+EXTRAS = {
+    "train": ("av", "huggingface_hub", "safetensors", "tensorboard", "timm", "torch", "torchvision", "transformers"),
+    "morphometrics": ("dendropy", "matplotlib", "sklearn", "umap"),
+}
 
 
 def main() -> None:
@@ -67,9 +70,10 @@ def _run(name: str, prog: str, args: list[str]) -> None:
     except (GrevyError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in TRAIN_EXTRA:
+        missing = str(error.name).partition(".")[0]
+        if not (extra := next((extra for extra, modules in EXTRAS.items() if missing in modules), None)):
             raise
-        sys.exit(f'error: `{prog}` needs {error.name}. In Grevy\'s folder, run: pip install ".[train]"')
+        sys.exit(f'error: `{prog}` needs {missing}. In Grevy\'s folder, run: pip install ".[{extra}]"')
     except KeyboardInterrupt:
         resumes = name in ("generate", "train", "capture")
         print("Stopped." + " Run the same command again to resume." * resumes, file=sys.stderr)

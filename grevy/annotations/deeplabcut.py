@@ -1,7 +1,6 @@
 """DeepLabCut's CSV: labelled frames or predictions, of one animal or of several."""
 
 import csv
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -13,6 +12,7 @@ from grevy.annotations.layout import holds, local_name
 from grevy.annotations.reader import Lists
 from grevy.annotations.records import Coco
 from grevy.errors import GrevyError
+from grevy.spreadsheets import Numbers
 
 MAX_BYTES = 2**28
 HEADER_LINES = 50
@@ -21,8 +21,6 @@ UNIQUE = "single"
 """DeepLabCut's individual for points that belong to no animal."""
 
 _COORDS = ("x", "y", "likelihood")
-_BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _LAYOUT = (
     "It must have rows that start with scorer, perhaps individuals, bodyparts and coords, as DeepLabCut writes it."
 )
@@ -108,7 +106,7 @@ def _header(rows: Iterator[tuple[int, list[str]]]) -> _Header:
 def _annotations(
     rows: Iterator[tuple[int, list[str]]], header: _Header, least_likelihood: float, coco: Coco
 ) -> Iterator[dict[str, Any]]:
-    numbers, empty = _Numbers(), 0
+    numbers, empty = Numbers(digits=2), 0
     for line, row in rows:
         frame = "/".join(filter(None, row[: header.first])).replace("\\", "/")
         if len(row) < header.width or any(row[header.whole :]):
@@ -137,27 +135,3 @@ def _annotations(
     numbers.check()
     if empty:
         coco.notes.append(f"Skipped {empty:,} animal{'s' * (empty > 1)} with no labelled or likely point in the frame.")
-
-
-class _Numbers:
-    """Reads decimal points and decimal commas, and refuses a file in which either might stand for thousands."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, str] = {}
-        self._surely_decimal = False
-
-    def read(self, cell: str, line: int) -> float:
-        text = cell.casefold().replace("−", "-")
-        if text in _BLANKS:
-            return math.nan
-        if not _NUMBER.fullmatch(text):
-            raise ValueError(repr(cell[:40]))
-        if mark := "," if "," in text else "." if "." in text else "":
-            self._first.setdefault(mark, f"{cell[:40]!r} on line {line}")
-            self._surely_decimal |= mark == "," and not re.fullmatch(r"[+-]?[1-9]\d?,\d{3}", text)
-        return float(text.replace(",", "."))
-
-    def check(self) -> None:
-        if "," in self._first and ("." in self._first or not self._surely_decimal):
-            found = " and ".join(self._first.values())
-            raise GrevyError(f"has {found}, where a mark may stand for thousands. Save it with decimal points only.")

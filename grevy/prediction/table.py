@@ -1,13 +1,13 @@
 """Predictions as a CSV file, with a row for each animal. docs/predicting.md describes the columns."""
 
-import csv
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from grevy.model.proportions import Proportions
+from grevy.spreadsheets import is_formula, writing_rows
 
 FORMAT_VERSION = 1
 COLUMNS = (
@@ -17,16 +17,15 @@ COLUMNS = (
     "overlay",
 )
 PER_KEYPOINT = ("x", "y", "confidence", "visible")
-_FORMULA = tuple("=+-@＝＋－＠")
 
 
 class Table:
     """Takes one animal after another. `keypoints` are the names that get columns."""
 
-    def __init__(self, file: IO[str], keypoints: Sequence[str]) -> None:
-        self._rows, self._keypoints = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), keypoints
+    def __init__(self, write: Callable[[Iterable[object]], None], keypoints: Sequence[str]) -> None:
+        self._write, self._keypoints = write, keypoints
         per_keypoint = [f"{name}_{what}" for name in keypoints for what in PER_KEYPOINT]
-        self._rows.writerow(map(_inert, [*COLUMNS, *per_keypoint, "format_version"]))
+        self._write([*COLUMNS, *per_keypoint, "format_version"])
 
     def add(self, path: Path, image: Mapping[str, Any], annotation: Mapping[str, Any], names: Sequence[str]) -> None:
         """The row of an `annotation` of predictions.json, whose keypoints have these `names`."""
@@ -37,7 +36,7 @@ class Table:
             if flat[3 * k + 2]
         }
         cells = [
-            os.curdir + os.sep + str(path) if _is_formula(str(path)) else str(path),  # so that it stays a path
+            os.curdir + os.sep + str(path) if is_formula(str(path)) else str(path),  # so that it stays a path
             *(image.get(key) for key in ("frame", "time")),
             *(annotation.get(key) for key in ("track_id", "id", "species", "detector_score")),
             *annotation["input_bbox"],
@@ -49,21 +48,11 @@ class Table:
             *(cell for name in self._keypoints for cell in points.get(name, [None] * len(PER_KEYPOINT))),
             FORMAT_VERSION,
         ]
-        self._rows.writerow(map(_inert, cells))
+        self._write(cells)
 
 
 @contextmanager
 def writing_table(path: Path, keypoints: Sequence[str]) -> Iterator[Table]:
     """Give a table that writes to `path`."""
-    # Without the byte order mark, Excel reads names in the system's old encoding.
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        yield Table(file, keypoints)
-
-
-def _is_formula(text: str) -> bool:
-    return text.lstrip().startswith(_FORMULA)
-
-
-def _inert(cell: object) -> object:
-    """Spreadsheets run a formula even if it is in quotes."""
-    return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
+    with writing_rows(path) as write:
+        yield Table(write, keypoints)
