@@ -34,7 +34,7 @@ def coco(small, tmp_path_factory):
 def test_photos_mix_in_and_pick_the_checkpoint(small, coco, tmp_path, capsys, preset):
     args = "--coco", coco, "--coco-share", 0.5, "--val", coco, "--epochs", 0.3
     state = train(tmp_path, small.root, *args, preset=preset)
-    assert "50% photos" in capsys.readouterr().out and state["done"]["steps"] == 2
+    assert "50% photos" in capsys.readouterr().out and state["done"]["samples"] == 8
     assert "in photos" in state["best"]["cases"] and "joint_mm" not in state["best"]["scores"]
 
 

@@ -44,6 +44,12 @@ def augment(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
     return _trim(_speckle(_blur(_recolour(images.float(), colour), blur), noise).clamp_(0, 1), masks, edges)
 
 
+@torch.no_grad()
+def jitter_colours(images: Tensor, dice: Tensor) -> Tensor:
+    """Of all that `augment` does, only the change of colours."""
+    return _recolour(images.float(), dice[:, :_COLOUR]).clamp_(0, 1)
+
+
 def _trim(images: Tensor, masks: Tensor, dice: Tensor) -> Tensor:
     """End the photo close to the animal, as people crop theirs. In renders, a near edge would always mean a cut one."""
     size, outside = images.shape[-1], _colour_axes(images.device)[3]

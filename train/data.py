@@ -57,8 +57,7 @@ def open_data(options: Options, preset: Preset, start: Stored | None, devices: i
         if start:
             require_same_model(start, data.model, start.path, "--stream")
     if data is None:
-        assert start is not None
-        data = Data(start.model)
+        data = Data(_model_of_photos(options, preset, start))
     model = data.model
     if preset.mirror and not model.symmetric:
         data.lines.append(f"The model {model.name} is not symmetric, so no sample is mirrored.")
@@ -74,8 +73,19 @@ def open_data(options: Options, preset: Preset, start: Stored | None, devices: i
     return data
 
 
+def _model_of_photos(options: Options, preset: Preset, start: Stored | None) -> AnimalModel:
+    if start and not options.model:
+        return start.model
+    model = chosen_model(options.model, None if options.model else preset.species)
+    if start:
+        require_same_model(start, model, start.path, "--model")
+    return model
+
+
 def _framing(preset: Preset, model: AnimalModel) -> Framing:
-    return Framing(preset.design.margin, roll=preset.roll, mirror=preset.mirror and model.symmetric)
+    return Framing(
+        preset.design.margin, roll=preset.roll, mirror=preset.mirror and model.symmetric, jitter=preset.jitter
+    )
 
 
 def _shards(paths: Sequence[Path], preset: Preset, for_validation: bool, start: Stored | None) -> Data:
@@ -106,8 +116,8 @@ def _shards(paths: Sequence[Path], preset: Preset, for_validation: bool, start: 
 
 
 def _crops(path: Path, preset: Preset, held_out: int, lines: list[str]) -> CropDataset:
-    design, textures = preset.design, bool(preset.design.flow_channels)
-    crops = CropDataset(path, "train", margin=design.margin, roll=preset.roll, mirror=preset.mirror, textures=textures)
+    crops = CropDataset(path, "train", textures=bool(preset.design.flow_channels))
+    crops.framing = _framing(preset, crops.model)
     if not len(crops):
         raise GrevyError(f"{path} has no training samples yet. Run the command that made it again, to finish it.")
     manifest, subjects = crops.samples.manifest, len({span.subject for span in crops.samples.spans})
@@ -126,7 +136,7 @@ def _stream(options: Options, preset: Preset, devices: int, stored: Data | None,
 
     file = options.model or (read_config(options.stream_config).model if options.stream_config else None)
     carrier = stored or start
-    model = carrier.model if carrier and not file else chosen_model(file, None)
+    model = carrier.model if carrier and not file else chosen_model(file, None if file else preset.species)
     chosen = stream_options(options.stream_config, preset.design, next(iter(model.species)))
     if not (file or carrier):
         model = built_in_model(chosen.species)

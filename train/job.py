@@ -149,8 +149,9 @@ def _stepper(
     if start:
         network = start.network(design)
     else:
-        assert data.rendered is not None
         network = Network(data.model, design, *map(weights_of, (options.backbone_weights, options.transformer_weights)))
+    if not (start or design.regressor):
+        assert data.rendered is not None
         # One position, many times over, so that a stream paints a single subject for this.
         requests = (Request(0, number, range(1), 64) for number in range(CALIBRATION_SAMPLES))
         batches = [load_batch(Mixture(options.seed, data.rendered), one, torch.device("cpu")) for one in requests]

@@ -59,7 +59,7 @@ def make_optimiser(network: Network, preset: Preset) -> torch.optim.Optimizer:
         if not parameter.requires_grad:
             continue
         rate = preset.learning_rate * (preset.backbone_rate if ".backbone." in name else 1)
-        decay = preset.weight_decay * (parameter.ndim > 1)
+        decay = preset.weight_decay * (parameter.ndim > 1 or preset.plain_adam)
         if ".shape_layer." in name:
             rate, decay = SHAPE_RATE * network.body.model.length, 0
         groups.setdefault((rate, decay, parameter in matrices), []).append(parameter)
@@ -67,6 +67,8 @@ def make_optimiser(network: Network, preset: Preset) -> torch.optim.Optimizer:
         {"params": group, "lr": rate, "peak": rate, "weight_decay": decay, "orthogonal": orthogonal}
         for (rate, decay, orthogonal), group in groups.items()
     ]
+    for one in settings:
+        one["decoupled_weight_decay"] = not preset.plain_adam
     return _Optimiser(settings, betas=(0.9, 0.999 if preset.schedule == "constant" else 0.99), fused=True)
 
 

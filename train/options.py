@@ -31,7 +31,7 @@ class Options(CocoOptions):
     out: Annotated[Path, arg(metavar="RUN")] = Path("outputs/run")
     """The run's folder."""
     preset: Annotated[str | None, arg(metavar="{" + ",".join(PRESETS) + "}")] = None
-    """The network and how to train it; smalst is the paper's. Without it, dino on a CPU and large on a GPU."""
+    """The network and how to train it; smalst and aves are the papers'. Without it, dino on a CPU, else large."""
     epochs: Annotated[float | None, arg(metavar="N")] = None
     """Passes over the data. The learning rate then follows the steps alone, and the run is repeatable."""
     max_minutes: Annotated[float | None, arg(metavar="M")] = None
@@ -59,9 +59,9 @@ class Options(CocoOptions):
     stream_config: Annotated[Path | None, arg(metavar="FILE")] = None
     """A TOML file with options of generate-dataset, for --stream."""
     model: Annotated[Path | None, arg(metavar="FILE")] = None
-    """For --stream, a file from `grevy import-model`. Without it, the model of DIR, --init or the run, if any."""
+    """For --stream or --coco alone, a model's file. Without it, the model of DIR, --init, the run or the preset."""
     coco: Annotated[Path | None, arg(metavar="FILE")] = None
-    """Add real photos with keypoints, masks or both. With --init and nothing else, fine-tune on those alone."""
+    """Add real photos with keypoints, masks or both. With --init or --preset aves, they may be all the data."""
     coco_share: Annotated[float | None, arg(metavar="SHARE")] = None
     """Their share of each batch. Without it, it grows with their number, up to a half."""
     val: Annotated[Path | None, arg(metavar="FILE")] = None
@@ -105,12 +105,15 @@ def checked(options: Options) -> Options:
     rendered = datasets or options.stream
     if not (rendered or options.coco):
         raise GrevyError("There is nothing to train on. Give the --out of generate-dataset, or --stream.")
-    if not (rendered or options.init):
-        raise GrevyError("2D labels alone cannot teach a new network 3D. Add a dataset, --stream or --init CHECKPOINT.")
+    if not (rendered or options.init or (options.preset and PRESETS[options.preset].design.regressor)):
+        raise GrevyError(
+            "2D labels alone cannot teach this new network 3D. Add a dataset, --stream or --init CHECKPOINT, or choose "
+            "--preset aves, which has priors."
+        )
     if options.stream_config and not options.stream:
         raise GrevyError("--stream-config is for --stream. Add that, or leave it out.")
-    if options.model and not options.stream:
-        raise GrevyError("--model is for --stream: datasets and checkpoints carry their own. Leave it out.")
+    if options.model and datasets and not options.stream:
+        raise GrevyError("--model is for --stream, or for --coco alone: datasets carry their own. Leave it out.")
     if options.coco_share and not (options.coco and rendered):
         raise GrevyError("--coco-share mixes --coco with a dataset or --stream. Give both, or leave it out.")
     for field in dataclasses.fields(CocoOptions):
@@ -139,7 +142,7 @@ def chosen_preset(options: Options, name: str, initial: Design | None = None) ->
     if initial:
         fixed = {"backbone": "--backbone", "flow_channels": "--no-texture"}
         for field, option in (
-            fixed | ({"size": "--size"} if base.encoder == "flat" or base.transformer else {})
+            fixed | ({"size": "--size"} if base.encoder == "flat" or base.fixed_features else {})
         ).items():
             if getattr(design, field) != getattr(base, field):
                 raise GrevyError(f"{option} would change the network that --init {options.init} holds. Leave it out.")
@@ -148,8 +151,8 @@ def chosen_preset(options: Options, name: str, initial: Design | None = None) ->
         design=design,
         batch_size=options.batch_size or preset.batch_size,
         learning_rate=options.learning_rate or preset.learning_rate * (FINE_TUNING_RATE if initial else 1),
-        growth=() if initial or design.encoder == "flat" else preset.growth,
-        echoes=preset.echoes if design.transformer else 0,
+        growth=() if initial or design.encoder != "points" else preset.growth,
+        echoes=preset.echoes if design.fixed_features else 0,
     )
 
 

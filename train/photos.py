@@ -37,6 +37,7 @@ class Photos:
             raise GrevyError(f"{coco.path} has only boxes. Training needs segmentations or keypoints; add some.")
         self.path, self.model, self.design, self.framing = coco.path, model, design, framing
         self._other_side = spread_markers(model, 0).mirror
+        self._reach = 2 * framing.margin + framing.jitter + ROOM
         self._kept: dict[int, _CutOut] = {}
         self._damaged: set[int] = set()
 
@@ -74,7 +75,7 @@ class Photos:
 
     def _cut(self, animal: Annotation) -> _CutOut:
         """All that any crop may show, at about one and a half times a crop's resolution."""
-        wide = Crop.of(*square_round(animal.box, 2 * self.framing.margin + ROOM), 2 * self.design.size)
+        wide = Crop.of(*square_round(animal.box, self._reach), 2 * self.design.size)
         image = wide.cut(animal.photo.read())
         mask = np.zeros(image.shape[:2], np.uint8)
         if animal.has_mask:

@@ -22,12 +22,18 @@ class Preset:
     backbone_rate: float = 1
     """The backbone's learning rate, as a share of the others'."""
     weight_decay: float = 0
+    plain_adam: bool = False
+    """Whether the weight decay is part of every weight's gradient, as in Adam, and not a step apart, as in AdamW."""
     clip: float | None = None
     """The greatest norm of the gradient."""
     roll: float = 0
     """Standard deviation of a crop's turn, in radians."""
     mirror: bool = False
     """Whether half of the crops are mirrored."""
+    jitter: float = 0
+    """The greatest share by which a crop is rescaled. It is shifted by up to a quarter as much."""
+    recolour: bool = False
+    """Whether the network's input has its colours changed, even without `augment`."""
     augment: bool = False
     """Whether the network's input has its colours changed, and is blurred, speckled and partly covered."""
     growth: tuple[tuple[float, float], ...] = ()
@@ -37,6 +43,8 @@ class Preset:
     """Whether the encoder's own matrices take Muon's steps, and not Adam's."""
     echoes: int = 0
     """For each new sample, how many recent ones a step learns from again. Their frozen features are kept."""
+    species: str | None = None
+    """That of the built-in model to learn, where nothing else names a model."""
 
     def size_at(self, progress: float) -> int:
         """The crops' side, when `progress` of the run is done."""
@@ -81,6 +89,30 @@ _DINO = Preset(
     orthogonal=True,
     echoes=6,
 )
+_AVES = Preset(
+    Design("pooled", "resnet50.a1_in1k", 256, margin=0.05, width=1024, features=1024, regressor=True),
+    batch_size=64,
+    learning_rate=1e-4,
+    epochs=500,
+    schedule="constant",
+    weight_decay=1e-4,
+    plain_adam=True,
+    roll=0.3,
+    mirror=True,
+    jitter=0.2,
+    recolour=True,
+    species="bird",
+)
+_AVES_SMALL = replace(
+    _DINO,
+    design=Design("points", "resnet50.a1_in1k", 192, margin=0.05, width=96, features=512, frozen=True, regressor=True),
+    batch_size=8,
+    clip=2,
+    roll=0.2,
+    jitter=0.08,
+    echoes=2,
+    species="bird",
+)
 
 PRESETS = {
     "dino": _DINO,
@@ -92,6 +124,8 @@ PRESETS = {
         learning_rate=5e-4,
         schedule="decay",
     ),
+    "aves": _AVES,
+    "aves-small": _AVES_SMALL,
     "compact": _COMPACT,
     "large": replace(
         _DINO,

@@ -9,13 +9,14 @@ from torch.nn.parallel import DistributedDataParallel
 
 from grevy.networks.network import Network
 from grevy.networks.perceptual import Perceptual
-from train.augmentation import augment
+from train.augmentation import augment, jitter_colours
 from train.echoes import Echoes
 from train.losses import Batch, Objective, Terms
 from train.machine import Machine
 from train.optimiser import make_optimiser, set_rate
 from train.presets import Preset
 from train.ranks import Ranks
+from train.regressor_losses import RegressorObjective
 
 GRADIENT = "gradient"
 """Stands beside the loss terms in a step's figures: the gradient's norm, before clipping."""
@@ -34,9 +35,9 @@ class NonFinite(Exception):
 class _Graded(nn.Module):
     """From a batch to its loss terms. DistributedDataParallel must see all of that as one forward pass."""
 
-    def __init__(self, network: Network, objective: Objective, augments: bool, dtype: torch.dtype) -> None:
+    def __init__(self, network: Network, objective: Objective, preset: Preset, dtype: torch.dtype) -> None:
         super().__init__()
-        self.network, self.objective, self.augments, self.dtype = network, objective, augments, dtype
+        self.network, self.objective, self.preset, self.dtype = network, objective, preset, dtype
 
     def forward(self, batch: Batch) -> Terms:
         with self._autocast(batch):
@@ -47,11 +48,15 @@ class _Graded(nn.Module):
         """`batch`, with the frozen backbone's maps in place of its images. It shares no memory with a loader's."""
         with self._autocast(batch):
             features = dict(zip(FEATURES, self._seen(batch), strict=True))
-        return {name: values.clone() for name, values in batch.items() if name != "image"} | features
+        labels = {name: values.clone() for name, values in batch.items() if name != "image"}
+        return self.objective.with_targets(labels) | features
 
     def _seen(self, batch: Batch) -> list[Tensor]:
         with torch.autocast(batch["image"].device.type, enabled=False):
-            images = augment(batch["image"], batch["mask"], batch["dice"]) if self.augments else batch["image"] / 255
+            if self.preset.augment:
+                images = augment(batch["image"], batch["mask"], batch["dice"])
+            else:
+                images = jitter_colours(batch["image"], batch["dice"]) if self.preset.recolour else batch["image"] / 255
         return self.network.encoder.backbone(images)
 
     def _autocast(self, batch: Batch) -> torch.autocast:
@@ -66,7 +71,8 @@ class Stepper:
     ) -> None:
         self.network, self.preset, self.ranks = network.to(machine.device), preset, ranks
         self.dtype = machine.dtype
-        self._graded = _Graded(network, Objective(network, perceptual), preset.augment, machine.dtype).train()
+        objective = RegressorObjective(network) if network.design.regressor else Objective(network, perceptual)
+        self._graded = _Graded(network, objective, preset, machine.dtype).train()
         self._graded.to(machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if machine.compiled:
             compile_dense_parts(network, perceptual)

@@ -35,11 +35,15 @@ class Framing:
     noise: bool = True
     roll: float = 0
     mirror: bool = False
+    jitter: float = 0
 
     def crop(self, box: np.ndarray, size: int, rng: np.random.Generator, K: np.ndarray | None = None) -> Crop:
         """A random crop round `box`."""
         centre, side = square_round(box, noisy_margins(rng, self.margin) if self.noise else self.margin)
         roll, mirrored = rng.normal(0, self.roll), self.mirror and rng.random() < 0.5
+        if self.jitter:
+            centre = centre + side * self.jitter * rng.uniform(-0.25, 0.25, 2)
+            side *= 1 + self.jitter * rng.uniform(-1, 1)
         return Crop.of(centre, max(side, 1), size, K, roll, mirrored)
 
 
@@ -48,8 +52,8 @@ class CropDataset(torch.utils.data.Dataset):
 
     Each side of a box moves out by `margin` times its width or height or, with `noise`, by anything from none to twice
     that. A crop is turned by a normal angle with a standard deviation of `roll` radians, and with `mirror` every other
-    one, on average, is mirrored, if the model is symmetric. All that is drawn afresh from torch's generator whenever
-    an item is read.
+    one, on average, is mirrored, if the model is symmetric. `jitter` rescales it by up to that share, and shifts it
+    by up to a quarter as much. All that is drawn afresh from torch's generator whenever an item is read.
 
     Keypoints follow the `convention`, such as "ap10k", or the dataset's own. Without `textures`, reading is faster.
     """
@@ -64,15 +68,17 @@ class CropDataset(torch.utils.data.Dataset):
         noise: bool = True,
         roll: float = 0,
         mirror: bool = False,
+        jitter: float = 0,
         textures: bool = True,
         convention: str | Convention | None = None,
     ) -> None:
-        for name, value, low, high in (("size", size, 8, 4096), ("margin", margin, 0, 2), ("roll", roll, 0, 10)):
+        limits = ("size", size, 8, 4096), ("margin", margin, 0, 2), ("roll", roll, 0, 10), ("jitter", jitter, 0, 0.5)
+        for name, value, low, high in limits:
             if not low <= value <= high or (name == "size" and value != int(value)):
                 raise GrevyError(f"A CropDataset's {name} cannot be {value}. Give a number from {low} to {high}.")
         keys = KEYS + TEXTURE_KEYS * bool(textures)
         self.samples = open_dataset(path, split=split, keys=keys, convention=convention)
-        self.size, self.framing = int(size), Framing(margin, noise, roll, mirror and self.model.symmetric)
+        self.size, self.framing = int(size), Framing(margin, noise, roll, mirror and self.model.symmetric, jitter)
 
     @property
     def model(self) -> AnimalModel:

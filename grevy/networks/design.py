@@ -15,8 +15,9 @@ _Count = Annotated[int, Meta(ge=1, le=2**14)]
 class Design:
     """The sizes and parts of a network. The limits are checked when a file is read."""
 
-    encoder: Literal["flat", "points"]
-    """flat: the paper's, which flattens the backbone's last map. points: finds points of the body in the crop."""
+    encoder: Literal["flat", "points", "pooled"]
+    """flat: the paper's, which flattens the backbone's last map. points: finds points of the body in the crop.
+    pooled: HMR's, which takes that map's mean."""
     backbone: str
     """A timm model's name."""
     size: Annotated[int, Meta(ge=SIZES[0], le=SIZES[-1], multiple_of=SIZES.step)]
@@ -38,3 +39,12 @@ class Design:
     """A timm vision transformer's name. With one, it and the backbone's early layers are frozen; see `Frozen`."""
     blocks: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(min_length=1, max_length=64)] = (5, 9)
     """The transformer's blocks whose tokens are read, counting from 0."""
+    frozen: bool = False
+    """Whether a marker encoder without a transformer reads its backbone frozen; see `FrozenStages`."""
+    regressor: bool = False
+    """Whether the heads are those of the bird paper, whose answer is the prediction; see `Regressor`."""
+
+    @property
+    def fixed_features(self) -> bool:
+        """Whether training leaves all that looks at the crop as it is."""
+        return self.frozen or self.transformer is not None

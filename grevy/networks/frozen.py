@@ -15,6 +15,8 @@ from grevy.networks.design import Design
 
 CELL = 16
 """Pixels of the crop along each side of a token."""
+DETAIL = 96
+"""Channels of a convolutional backbone's finer map that are read. All of a ResNet-50's would triple an echo's size."""
 
 
 class Frozen(nn.Module):
@@ -48,6 +50,28 @@ class Frozen(nn.Module):
         )
         grid = torch.cat(tokens, dim=-1).unflatten(1, (self.cells, self.cells)).permute(0, 3, 1, 2)
         return [grid.half(), self.detail(images)[0].half()]
+
+
+class FrozenStages(nn.Module):
+    """A convolutional backbone alone, as a stand-in for `Frozen`."""
+
+    def __init__(self, design: Design, weights: str | Path | None) -> None:
+        super().__init__()
+        self.cells, self.stages = design.size // CELL, load_backbone(design.backbone, weights, (-3, -2))
+        if self.stages.strides != [CELL // 2, CELL]:
+            raise GrevyError(f"The backbone {design.backbone} has no maps at an eighth and a sixteenth of the size.")
+        self.channels = self.stages.channels[1], min(self.stages.channels[0], DETAIL)
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> "FrozenStages":
+        """It stays in eval mode."""
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """(N, C, S/16, S/16) and (N, D, S/8, S/8) maps, in float16."""
+        detail, grid = self.stages(images)
+        return [grid.half(), detail[:, :DETAIL].half()]
 
 
 def load_transformer(design: Design, weights: str | Path | None) -> Any:

@@ -81,7 +81,7 @@ class Heads(nn.Module):
         turns = rotation_matrix(self.pose(features).unflatten(1, (self.joints, 3)))
         root_turn = self.facing @ turns[:, 0]
         if self.root_axes is not None:
-            root_turn = _from_axes(self.root_axes(features).unflatten(1, (2, 3)) + self.facing.T[:2])
+            root_turn = from_axes(self.root_axes(features).unflatten(1, (2, 3)) + self.facing.T[:2])
         # Depth follows the focal length, so that one output sets the size in the crop and the other the perspective.
         zoom, farther = self.focal(features), self.depth(features)
         focal = self.usual_focal * (0.25 * zoom[:, 0]).exp()
@@ -94,8 +94,8 @@ class Heads(nn.Module):
         return Variables(self.shape_layer(shape), turns, translation, focal), shape
 
 
-def _from_axes(axes: Tensor) -> Tensor:
-    """(N, 3, 3) rotations whose first two columns are the (N, 2, 3) `axes`, made orthonormal."""
-    x = functional.normalize(axes[:, 0], dim=-1)
-    z = functional.normalize(torch.linalg.cross(x, axes[:, 1]), dim=-1)
+def from_axes(axes: Tensor) -> Tensor:
+    """(..., 3, 3) rotations whose first two columns are the (..., 2, 3) `axes`, made orthonormal."""
+    x = functional.normalize(axes[..., 0, :], dim=-1)
+    z = functional.normalize(torch.linalg.cross(x, axes[..., 1, :]), dim=-1)
     return torch.stack([x, torch.linalg.cross(z, x), z], dim=-1)

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -39,7 +40,11 @@ class Attention(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         """(N, T, width), changed."""
         query, key, value = self.ask(tokens).unflatten(2, (3, -1, 32)).permute(2, 0, 3, 1, 4)
-        heard = functional.scaled_dot_product_attention(query, key, value)
+        if query.requires_grad and query.is_cpu and query.dtype == torch.bfloat16:
+            # The fused kernel's gradient takes four times as long there.
+            heard = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
+        else:
+            heard = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.answer(heard.transpose(1, 2).flatten(2))
         return tokens + self.think(tokens)
 

@@ -16,6 +16,7 @@ from grevy.networks.encoders import FlatEncoder
 from grevy.networks.flow import FlowDecoders
 from grevy.networks.heads import Heads
 from grevy.networks.points import Located, PointEncoder
+from grevy.networks.regressor import PooledEncoder, Regressor
 
 MEMORY = 0.99
 """The share of `pose_covariance` that outlasts a training step."""
@@ -40,7 +41,7 @@ class Output(NamedTuple):
     flow: Tensor | None
     """(N, T, T, 2) the place of each texel, if there are decoders."""
     shape: Tensor
-    """(N, shape_features), the input of the shape layer."""
+    """(N, shape_features), the input of the shape layer. A regressor's are the model's betas."""
     located: Located | None = None
 
 
@@ -60,21 +61,22 @@ class Network(nn.Module):
         super().__init__()
         self.design, self.body = design, Body(model)
         self.encoder = (
-            FlatEncoder(design, weights)
-            if design.encoder == "flat"
-            else PointEncoder(model, design, weights, transformer_weights)
+            PointEncoder(model, design, weights, transformer_weights)
+            if design.encoder == "points"
+            else (FlatEncoder if design.encoder == "flat" else PooledEncoder)(design, weights)
         )
         if design.lean and isinstance(self.encoder.backbone, Backbone):
             self.encoder.backbone.make_lean()
-        self.heads = Heads(model, design)
+        self.heads = Regressor(model, design) if design.regressor else Heads(model, design)
         self.flow = None
         if design.flow_channels:
             self.flow = FlowDecoders(model.uv_regions, design.features, design.flow_channels, design.flow_size)
         self.register_buffer("pose_covariance", torch.eye(3 * len(model.joints)) * 0.1**2)
 
     def calibrate(self, truth: Variables) -> None:
-        """Before training, centre the camera's heads on a batch of the data."""
-        self.heads.calibrate(truth)
+        """Before training, centre the camera's heads on a batch of the data. A regressor's need none."""
+        if isinstance(self.heads, Heads):
+            self.heads.calibrate(truth)
 
     @torch.no_grad()
     def remember_errors(self, turns: Tensor, counted: Tensor) -> None:
@@ -110,16 +112,19 @@ class Network(nn.Module):
     def predict(self, images: Tensor, thorough: bool = False) -> Output:
         """The best answer: where the encoder finds markers and an outline, the heads' mesh is then fitted to those.
 
-        If `thorough`, that fit is closer, and even a transformer looks at the mirror image too.
+        If `thorough`, that fit is closer, and even a transformer looks at the mirror image too. A regressor's mesh
+        is fitted only then.
         """
         training = self.training
         self.eval()
         try:
-            if isinstance(self.encoder, FlatEncoder):
+            if not isinstance(self.encoder, PointEncoder):
                 return self(images)
             once = (self.design.transformer is not None and not thorough) or not self.body.model.symmetric
             located = self.encoder.locate(self.encoder.backbone(images)) if once else self.encoder.locate_twice(images)
             output = self.decode(self.encoder.summarise(located))
+            if self.design.regressor and not thorough:
+                return output._replace(located=located)
             with torch.autocast(images.device.type, enabled=False):
                 fitted = self._fit(output.variables, located, THOROUGH if thorough else QUICK)
             return output._replace(variables=fitted, located=located)

@@ -12,7 +12,7 @@ from grevy.model.animal import AnimalModel
 from grevy.model.markers import spread_markers
 from grevy.networks.backbone import Backbone, load_backbone
 from grevy.networks.design import Design
-from grevy.networks.frozen import Frozen
+from grevy.networks.frozen import Frozen, FrozenStages
 from grevy.networks.layers import Attention, dense, quiet_linear
 from grevy.networks.necks import Pyramid, TokenReader
 
@@ -49,7 +49,7 @@ class PointEncoder(nn.Module):
     marker_weights: Tensor
     marker_mirror: Tensor
     part_mirror: Tensor
-    backbone: Backbone | Frozen
+    backbone: Backbone | Frozen | FrozenStages
 
     def __init__(
         self, model: AnimalModel, design: Design, weights: str | Path | None, transformer_weights: str | Path | None
@@ -60,9 +60,10 @@ class PointEncoder(nn.Module):
         self.register_buffer("marker_mirror", torch.tensor(markers.mirror), persistent=False)
         self.register_buffer("part_mirror", torch.tensor([0, *1 + _part_mirror(model)]), persistent=False)
         count = len(markers.mirror)
-        if design.transformer:
-            self.backbone = Frozen(design, weights, transformer_weights)
-            self.neck: nn.Module = TokenReader(self.backbone.channels, self.backbone.cells, width)
+        if design.fixed_features:
+            frozen = FrozenStages(design, weights) if design.frozen else Frozen(design, weights, transformer_weights)
+            self.backbone = frozen
+            self.neck: nn.Module = TokenReader(frozen.channels, frozen.cells, width)
         else:
             self.backbone = load_backbone(design.backbone, weights, (-3, -2, -1))
             self.neck = Pyramid(self.backbone.channels, width)

@@ -92,7 +92,7 @@ def _predict(predictors: list["Predictor"], cases: ReportedCases, seed: int | No
 
 def _shape_layer(network: "Network") -> ShapeLayer:
     """The layer is linear, so its answers to zero and to each feature alone say all about it."""
-    count = network.design.shape_features
+    count = network.heads.shape.out_features
     moved = network.deform(network.body.template.new_tensor(np.eye(count + 1, count))).numpy(force=True)
     return ShapeLayer(moved[-1], moved[:-1] - moved[-1])
 
@@ -100,8 +100,9 @@ def _shape_layer(network: "Network") -> ShapeLayer:
 def _headline(command: Evaluate, scores: Scores) -> str:
     count, how = sum(not row.mirrored for row in scores.rows), command.refinement
     what = "animal" if command.on_coco else f"{command.split or 'val'} sample".removeprefix("all ")
+    scored_one = command.checkpoint or command.predictions or "The shipped network"
     parts = [
-        f"{command.checkpoint or command.predictions} on {count:,} {what}{'s' * (count != 1)} of {command.source}",
+        f"{scored_one} on {count:,} {what}{'s' * (count != 1)} of {command.source}",
         "plus mirror images" * command.mirror,
         "from noisy boxes" * command.noisy_boxes,
         f"refined over {how.over} for {how.steps} steps ({how.background} background)" if how else "",
