@@ -80,16 +80,18 @@ def samples(scratch):
 
 
 def predictions(scratch):
-    """The shipped network on subjects that it has not seen: the image, the mesh over it, and another side."""
+    """The shipped network on subjects that it has not seen: the widest of three images, the mesh over it, and another side."""
     predictor, columns = grevy.Predictor(), []
-    for species, count in (("zebra", 4), ("horse", 2)):
+    for species, count, seed in (("zebra", 4, 11), ("horse", 2, 12)):
         out = scratch / f"new-{species}"
-        generator.generate(out=out, species=species, subjects=count, per_subject=1, backgrounds="builtin", seed=11)
-        for sample in grevy.open_dataset(out):
+        generator.generate(out=out, species=species, subjects=count, per_subject=3, backgrounds="builtin", seed=seed)
+        made = grevy.open_dataset(out)
+        for first in range(0, len(made), 3):
+            sample = max(made[first : first + 3], key=lambda one: one["box"][2])
             found = predictor(sample["image"], sample["box"])
             image = Crop.of(*square_round(found.box, 0.08), 300).cut(found.photo)
             world = found.camera.to_world(found.vertices)
-            turned = draw_animal(found.model, world, found.azimuth_deg + 50, size=300, texture=found.texture)
+            turned = draw_animal(found.model, world, 0.45 * found.azimuth_deg, size=300, texture=found.texture)
             columns.append([image, draw_overlay(found, size=300), turned])
     save("predictions", [column[row] for row in range(3) for column in columns], len(columns))
 
