@@ -21,6 +21,8 @@ COMMANDS = {
     "learn-prior": ("generator.priors.commands", "Learn a pose prior from fitted animals, for --pose-prior."),
     "fit": ("grevy.fitting.commands", "Fit pose, shape and camera to keypoints and masks."),
     "capture": ("capture.commands", "Make subjects, with their shapes and coats, from labelled photos."),
+    "capture-species": ("capture.species.commands", "Make a model of species' shapes from keypoints and masks."),
+    "morphometrics": ("capture.morphometrics.commands", "Test shapes or traits against a phylogeny, and plot it."),
     "import-model": ("importing.commands", "Make a model for --model from a rig, or from SMAL's or AVES's files."),
     "blend": ("generator.commands", "Write one sample as a rigged, textured and lit .blend file."),
 }
@@ -36,7 +38,7 @@ def main() -> None:
     if name == "--version":
         print(f"grevy {__version__}")
     elif name in ("-h", "--help"):
-        lines = (f"  {command:14}{summary}" for command, (_, summary) in COMMANDS.items())
+        lines = (f"  {command:17}{summary}" for command, (_, summary) in COMMANDS.items())
         print("usage: grevy COMMAND [--help] ...", "", *lines, sep="\n")
     elif name not in COMMANDS:
         sys.exit(f"error: There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
@@ -75,6 +77,6 @@ def _run(name: str, prog: str, args: list[str]) -> None:
             raise
         sys.exit(f'error: `{prog}` needs {missing}. In Grevy\'s folder, run: pip install ".[{extra}]"')
     except KeyboardInterrupt:
-        resumes = name in ("generate", "train", "capture")
+        resumes = name in ("generate", "train", "capture", "capture-species")
         print("Stopped." + " Run the same command again to resume." * resumes, file=sys.stderr)
         sys.exit(130)
