@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import torch
 import tyro
-from scipy.spatial import KDTree
+from surfaces import distance_between, nearest_on
 
 sys.path.remove(str(Path(__file__).resolve().parent))  # or this file would stand in for the package `capture`
 
@@ -24,7 +24,7 @@ from generator.labels import TEXEL_SLACK
 from grevy import Dataset
 from grevy.fitting.evidence import Evidence
 from grevy.geometry.camera import project
-from grevy.geometry.mesh import face_areas, interpolate, normalised, vertex_normals
+from grevy.geometry.mesh import interpolate, normalised, vertex_normals
 from grevy.geometry.rasteriser import rasterise
 from grevy.metrics import aligned
 from grevy.model.animal import AnimalModel
@@ -49,34 +49,10 @@ class Options:
     """A folder to keep the renders in."""
 
 
-def nearest_on(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For (N, 3) `points`: the (N,) distance to the mesh, and the nearest place's (N,) face and (N, 3) weights.
-
-    The twelve faces with the nearest centres are tried, so a distance is never too small.
-    """
-    near = KDTree(vertices[faces].mean(axis=1)).query(points, 12)[1]
-    corners = vertices[faces[near]] - points[:, None, None]
-    edges = np.roll(corners, -1, axis=2) - corners
-    normal = np.cross(edges[..., 0, :], edges[..., 1, :])
-    inside = np.roll((np.cross(corners, edges) * normal[..., None, :]).sum(axis=-1), -1, axis=2)
-    inside /= inside.sum(axis=2, keepdims=True)
-    along = np.clip(-(corners * edges).sum(axis=-1) / np.square(edges).sum(axis=-1), 0, 1)[..., None]
-    on_edges = np.eye(3) * (1 - along) + np.roll(np.eye(3), 1, axis=1) * along
-    inside = np.where((inside >= 0).all(axis=2, keepdims=True), inside, on_edges[..., 0, :])
-    weights = np.concatenate([inside[:, :, None], on_edges], axis=2)
-    distances = np.linalg.norm(weights @ corners, axis=-1).reshape(len(points), -1)
-    rows, best = np.arange(len(points)), distances.argmin(axis=1)
-    return distances[rows, best], near[rows, best // 4], weights.reshape(len(points), -1, 3)[rows, best]
-
-
 def surface_error(model: AnimalModel, found: np.ndarray, true: np.ndarray) -> float:
     """The mean distance from each mesh's faces to the other, by area, as a share of the length from nose to rump."""
-    means = []
-    for one, other in ((found, true), (true, found)):
-        distances = nearest_on(other, model.faces, one[model.faces].mean(axis=1))[0]
-        means.append(np.average(distances, weights=np.linalg.norm(face_areas(one, model.faces), axis=1)))
     body = model.faces[model.face_parts != model.part_names.index("tail")]
-    return float(np.mean(means) / np.ptp(true[body, 0]))
+    return distance_between((found, model.faces), (true, model.faces)) / float(np.ptp(true[body, 0]))
 
 
 def seen_texels(model: AnimalModel, views: list[View]) -> np.ndarray:

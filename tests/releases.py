@@ -175,6 +175,17 @@ def write_aves(folder, table, lists=None, zipped=False):
     return folder
 
 
+def write_aves_template(folder, table, lists):
+    """bird_template.json and the priors beside it, without aves.pt."""
+    import torch
+
+    names = {"p_m": "pose_mean", "p_cov": "pose_cov", "b_m": "bone_mean", "b_cov": "bone_cov"}
+    torch.save({key: torch.tensor(table[name]).float() for key, name in names.items()}, folder / "pose_bone_prior.pth")
+    own = {key: table[key].tolist() for key in ("F", "J", "weights", "kintree_table", "vert2kpt")}
+    (file := folder / "bird_template.json").write_text(json.dumps(lists | own))
+    return file
+
+
 def aves_forward(table, lists, betas, factors, pose, kappa=(1, 1), spread=1):
     """With the release's own betas, 24 bone factors, scales of beak and tail, and spread."""
     v, joints = table["V"].astype(float), table["J"].astype(float)

@@ -206,6 +206,22 @@ def test_aves_is_a_bird_in_grevy_s_frame(aves, tmp_path):
         imported(tmp_path, read_aves)
 
 
+def test_the_template_of_aves_has_its_bones_and_scales_and_no_species(aves, tmp_path):
+    table, lists, _, whole = aves
+    ours = imported(file := releases.write_aves_template(tmp_path, table, lists), read_aves)
+    assert ours.shape_names == whole.shape_names[3:] and len(ours.species["bird"].kinds) == 1
+    rng, scale = np.random.default_rng(0), ours.length / np.ptp(table["V"][:, 1])
+    betas, pose = rng.standard_normal(len(ours.shape_names)) * ([1] * 5 + [0]), rng.normal(0, 0.2, (25, 3))
+    kappa = 1 + betas[-3:-1] * [aves_shapes.BEAK, aves_shapes.TAIL]
+    due = aves_forward(table, lists, np.zeros(3), bone_factors(ours, betas), pose, kappa)
+    found = ours.posed(ours.shaped(betas), pose @ TURN.T).vertices - ours.joints[0]
+    assert np.abs(found - scale * due @ TURN.T).max() < 3e-3 * ours.length
+    assert np.allclose(ours.own_prior.means, whole.own_prior.means)
+    file.with_name("pose_bone_prior.pth").unlink()
+    with pytest.raises(GrevyError, match=r"pose_bone_prior\.pth"):
+        imported(file, read_aves)
+
+
 def test_a_landmark_file_and_a_class_are_taken(smal, model):
     vertex = toy_smal(model)["v_template"][6 * model.joint_names.index("LEar") + 2]
     (file := smal.with_name("marks.csv")).write_text("leftEye, {}, {}, {}\nchin, Mouth\n".format(*vertex))

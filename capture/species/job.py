@@ -57,7 +57,7 @@ def run(command: CaptureSpeciesCommand) -> None:
         if not records:
             raise nothing("captured", source.problems)
         records = {name: records[name] for name in groups if name in records}
-        write_results(root, source, model, groups, records)
+        write_results(root, source, model, prior, groups, records)
     if not command.quiet:
         say("\n".join(stage_lines(records)))
         say(f"Look at {root / OVERVIEW}, and at the check sheets in {files[next(iter(records))].parent}.")

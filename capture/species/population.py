@@ -16,6 +16,8 @@ from grevy.fitting.fitter import STRIDES, Fitter
 from grevy.fitting.result import Fit
 
 FREE = ("posture", "common", "own", "camera")
+DOUBT = 1
+"""The pose prior counts as so many more animals of the species."""
 
 
 class Animals(NamedTuple):
@@ -47,6 +49,8 @@ class Population:
     """(C, V, 3) of which all animals have the same amounts."""
     own: np.ndarray
     """(O, V, 3)."""
+    stance: Tensor | float = 0.0
+    """(3J,) how the species' postures differ from those of the pose prior."""
 
     def mean(self, animals: Animals) -> np.ndarray:
         """(V, 3) what all have in common."""
@@ -54,7 +58,14 @@ class Population:
 
     def settled(self, animals: Animals) -> "Population":
         """With the `animals`' common shape as its centre, and nothing common left to find."""
-        return Population(self.plain, self.mean(animals), self.common[:0], self.own)
+        return replace(self, centre=self.mean(animals), common=self.common[:0])
+
+    def accustomed(self, animals: Animals) -> "Population":
+        """With the `animals`' stance. Otherwise the shape would be bent to make up for a prior of other species."""
+        away = animals.values["posture"] - self.plain.priors.means[animals.values["component"]]
+        usual = away.sum(dim=0).view(-1, 3) / (len(away) + DOUBT)
+        image = usual[self.plain.model.joint_mirror] * torch.tensor([-1, 1, -1])
+        return replace(self, stance=(usual + image).flatten() / 2)
 
     def search(self, evidences: Sequence[Evidence], targets: Sequence[Target]) -> Animals:
         """Each animal alone, from many starts, in a population with nothing common left to find."""
@@ -85,11 +96,13 @@ class Population:
 
     @cached_property
     def _fitter(self) -> Fitter:
-        return self.plain.spanning(self.centre, np.concatenate([self.common, self.own]))
+        fitter = self.plain.spanning(self.centre, np.concatenate([self.common, self.own]))
+        fitter.priors.means = fitter.priors.means + self.stance
+        return fitter
 
     def padded(self, animals: Animals) -> dict[str, Tensor]:
         """Their values, with an amount for each direction."""
-        values = animals.values | {"component": self.plain.priors.likeliest(animals.values["posture"])}
+        values = animals.values | {"component": self.plain.priors.likeliest(animals.values["posture"] - self.stance)}
         for name, count in (("common", len(self.common)), ("own", len(self.own))):
             values[name] = torch.nn.functional.pad(values[name][:, :count], (0, max(count - values[name].shape[1], 0)))
         return values

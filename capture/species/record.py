@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,9 @@ class Record:
     def fit(self, row: int, model: AnimalModel) -> Fit:
         """One animal's, not yet judged, with all of its shape as offsets."""
         offsets = self.mean + np.tensordot(self.amounts[row], self.directions, 1)
-        own = {name: rows[row] if rows.ndim > 1 else float(rows[row]) for name, rows in self.fits.items()}
+        own: dict[str, Any] = {
+            name: rows[row] if rows.ndim > 1 else float(rows[row]) for name, rows in self.fits.items()
+        }
         return Fit(model=model, betas=np.zeros(len(model.shape_dirs), np.float32), offsets=offsets, **own)
 
     def encoded(self, inputs: str) -> bytes:

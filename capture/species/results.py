@@ -21,17 +21,19 @@ from grevy.model.animal import AnimalModel
 from grevy.model.storage import encode_model
 from grevy.prediction.recording import recording
 from grevy.spreadsheets import write_table
+from pose_priors import PosePrior
 
 
 def write_results(
     root: Path,
     source: Coco,
     model: AnimalModel,
+    prior: PosePrior,
     groups: Mapping[str, Sequence[Annotation]],
     records: Mapping[str, Record],
 ) -> None:
-    """Of the species that have `records`, captured with `model` from those `groups` of animals."""
-    space = shape_space(model, records)
+    """Of the species that have `records`, captured with `model` and `prior` from those `groups` of animals."""
+    space = shape_space(model, prior, records)
     everyone = [(name, one, row, animal) for name, one in records.items() for row, animal in enumerate(groups[name])]
     with recording(root, source, "captured", **fit_info(space.model)) as fits:
         for name, record, row, animal in everyone:

@@ -10,7 +10,9 @@ from capture.species.record import Record
 from grevy.fitting.result import Fit
 from grevy.metrics import aligned, aligned_error
 from grevy.model.animal import AnimalModel, Kind, Species
+from grevy.model.own_priors import with_prior
 from grevy.model.roles import shape_roles
+from pose_priors import PosePrior
 
 MOST_BETWEEN, MOST_WITHIN, MOST_TRAITS = 48, 12, 256
 
@@ -33,9 +35,12 @@ class Space(NamedTuple):
         return replace(fit, model=self.model, betas=betas, offsets=offsets, translation=fit.translation - self.shift)
 
 
-def shape_space(model: AnimalModel, records: Mapping[str, Record]) -> Space:
+def shape_space(model: AnimalModel, prior: PosePrior, records: Mapping[str, Record]) -> Space:
     """Its directions are the principal components of the species' means; the `model`'s bones and part scales; and the
-    principal components of what else individuals differ in."""
+    principal components of what else individuals differ in. It holds the pose `prior`.
+
+    Each species has the coat recipe and the habits of the `model`'s kind that is most like it.
+    """
     means = np.array([record.mean.ravel() for record in records.values()])
     centre, roles = means.mean(axis=0), shape_roles(model)
     between, places = components(means - centre, MOST_BETWEEN)
@@ -49,11 +54,13 @@ def shape_space(model: AnimalModel, records: Mapping[str, Record]) -> Space:
 
     own = np.split(amounts, np.cumsum([len(record.aligned) for record in records.values()])[:-1])
     betas, kinds = {}, []
+    habits: dict[str, Mapping[str, float]] = {}
     for (name, record), place, rows in zip(records.items(), places, own, strict=True):
         betas[name] = np.hstack([np.tile(place, (len(rows), 1)), rows]).astype(np.float32)
         mean, spread = np.pad(place, (0, rows.shape[1])), np.pad(rows[record.aligned].std(axis=0), (len(place), 0))
-        coat = _nearest_kind(model, record.mean).coat
-        kinds.append(Kind(name, 1.0, tuple(mean.tolist()), tuple(spread.tolist()), coat))
+        like = _nearest_kind(model, record.mean)
+        habits |= {name: prior.habits[like.name]} if like.name in prior.habits else {}
+        kinds.append(Kind(name, 1.0, tuple(mean.tolist()), tuple(spread.tolist()), like.coat))
     classes = {one.coco_class for one in model.species.values()}
     coco_class = classes.pop() if len(classes) == 1 else ""
     group = coco_class or model.name
@@ -74,7 +81,7 @@ def shape_space(model: AnimalModel, records: Mapping[str, Record]) -> Space:
         shape_dirs=np.concatenate([between, named, within]).reshape(-1, *centre.shape).astype(np.float32),
         species=species,
     )
-    return Space(made, centre, shift, betas)
+    return Space(with_prior(made, replace(prior, habits=habits)), centre, shift, betas)
 
 
 def traits(model: AnimalModel, records: Mapping[str, Record]) -> np.ndarray:

@@ -19,14 +19,20 @@ from grevy.fitting.result import LEAST_PCK, Fit
 
 LOOSE = MIDDLE._replace(point_noise=0.018, point_softness=0.2, outline_weight=7000, outline_softness=0.1)
 """For a shape that is not yet the species'."""
-CLOSE = FINE._replace(outline_weight=20_000, patch=0.025)
-WARY = 1.4
+CLOSE = FINE._replace(point_noise=0.015, outline_weight=20_000, patch=0.025)
+WARY = 1.6
 """Keypoints count as so many times noisier for the common shape. Their labels have biases, which many photos do not
 average out."""
+WORTH = 12
+"""For the offsets, any number of animals counts as this many at most. Their errors are not independent: feathers and
+labels stray from the model in the same way in every photo."""
 OWN_SCALE = 0.1
 """How much individuals differ in the length of a scaled part, as a share of it."""
 LEEWAYS = (0.35, 0.2, 0.1)
-"""How much they may differ in any other way, as a share of how much species do, while the directions in which they differ most are being found."""
+"""How much they may differ in any other way while their main directions are being found, as a share of how much
+species do."""
+OWN_SPREAD = 2.5
+"""Likewise along those directions."""
 LEAST_IOU, IOU_GAP = 0.5, 0.15
 """An alignment fails below that overlap, or so far below its species' median."""
 
@@ -63,19 +69,19 @@ def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], dir
     animals = population.solve(animals, LOOSE, 8)[0]
     yield stage()
 
-    population = _with_more(population, model.bones, model.scales)
+    population = _with_more(population.accustomed(animals), model.bones, model.scales)
     animals = _together(population, animals, rows, LOOSE, 10)
     yield stage()
 
     lengths = 1 + animals.values["common"][0, len(model.bones) :].numpy()
     own_scales = OWN_SCALE * lengths.clip(0.2)[:, None, None] * model.scales
-    population = replace(population, own=np.concatenate([population.own, own_scales]))
+    population = replace(population.accustomed(animals), own=np.concatenate([population.own, own_scales]))
     animals = _together(population, animals, rows, LOOSE, 4)
     yield (scaled := stage())
 
-    # Only with a first shape of the species can it be told which alignments have failed, and not just met a strange bird.
+    # A poor fit may be the template's fault. So which alignments have failed is settled with a first shape.
     rows = likely if 2 * len(likely := _aligned(scaled.scores)) > len(rows) else rows
-    population = _with_more(population, _shapes(model, population, animals))
+    population = _with_more(population.accustomed(animals.only(rows)), _shapes(model, population, animals))
     animals = _searched_again(population, _together(population, animals, rows, LOOSE, 5))
     if len(rows := _aligned(stage().scores)) < FEWEST:
         raise GrevyError(
@@ -84,7 +90,7 @@ def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], dir
         )
     # A second warp acts on the shape that the first has made. One alone would have to flatten a part to shrink it much.
     shapes = _shapes(model, population, animals)
-    population = _with_more(population.settled(animals), shapes)
+    population = _with_more(population.settled(animals).accustomed(animals.only(rows)), shapes)
     animals = _together(population, animals.having(common=animals.values["common"][:, :0]), rows, CLOSE, 8)
     yield stage()
 
@@ -95,8 +101,8 @@ def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], dir
 
 def _shapes(model: Directions, population: Population, animals: Animals) -> np.ndarray:
     """All ways in which the shape that the `animals` have so far may change further."""
-    plain = population.plain.model
-    return np.concatenate([model.shapes, species_modes(plain, plain.template + population.mean(animals))])
+    modes = species_modes(population.plain.model, population.mean(animals))
+    return np.concatenate([model.shapes, min(1, WORTH / len(animals.targets)) ** 0.5 * modes])
 
 
 def _with_more(population: Population, *common: np.ndarray) -> Population:
@@ -148,8 +154,8 @@ def _with_directions(
         some = replace(alone, own=np.concatenate([alone.own, np.tensordot(ways, shapes, 1)])).solve(some, CLOSE, 3)[0]
         own = some.values["own"]
         amounts, spreads, axes = np.linalg.svd(own[:, known:].numpy() @ ways, full_matrices=False)
-        blends = spreads[:count, None] / len(rows) ** 0.5 * axes[:count]
-        some = some.having(own=torch.cat([own[:, :known], torch.from_numpy(amounts[:, :count] * len(rows) ** 0.5)], 1))
+        blends, amounts = OWN_SPREAD * axes[:count], amounts[:, :count] * spreads[:count] / OWN_SPREAD
+        some = some.having(own=torch.cat([own[:, :known], torch.from_numpy(amounts)], 1))
     population = replace(population, own=np.concatenate([population.own, np.tensordot(blends, shapes, 1)]))
     values = population.padded(animals)
     for name in ("posture", "own", "camera"):

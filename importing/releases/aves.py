@@ -172,7 +172,7 @@ def _paired(pairs: list[list[int]], count: int) -> np.ndarray:
 def _keypoints(table: dict[str, Any], count: int) -> tuple[dict[str, np.ndarray], dict[str, Convention]]:
     """Each landmark's (V,) weights, and the conventions. A name that both have is one landmark."""
     landmarks: dict[str, np.ndarray] = {}
-    conventions = {}
+    conventions: dict[str, Convention] = {}
     for key, (matrix, words, chains) in _TABLES.items():
         if matrix not in table and conventions:  # the template has only the first
             continue
