@@ -28,6 +28,7 @@ model: .venv/installed
 
 gallery: .venv/installed-dev
 	$(BIN)/python docs/make_pictures.py
+	$(BIN)/python benchmarks/morphometrics.py --picture docs/pictures/morphometrics.webp
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

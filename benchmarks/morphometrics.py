@@ -19,6 +19,7 @@ from pycocotools.coco import COCO
 sys.path.remove(str(Path(__file__).resolve().parent))  # or capture.py would stand in for the package `capture`
 
 from capture.morphometrics import analyse
+from capture.morphometrics.embedding import principal
 from capture.morphometrics.newick import read_tree
 from capture.morphometrics.pagel import signal
 from capture.morphometrics.report import LEVEL, digest
@@ -26,6 +27,7 @@ from grevy.images import read_image
 from grevy.spreadsheets import write_table
 
 BACKBONE, SIDE = "resnet50.a1_in1k", 224
+EPITHETS = "minor alba rufa major nigra cristata pusilla gracilis montana robusta aurea viridis longipes cana picta"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,10 @@ class Benchmark:
     """A folder from capture-species."""
     photos: Path | None = None
     """A COCO file whose categories are the species."""
+    meshes: Path | None = None
+    """AVES's folder of species' mean meshes, to compare without an embedding."""
     replicates: int = 100
+    """0 leaves out Table 1 itself."""
     tips: int = 0
     """Time a made-up tree of so many."""
     picture: Path | None = None
@@ -75,6 +80,30 @@ def table_1(chosen, tables):
         cells = (f"{one['lambda']:.2f} ± {one['lambda_sd']:.2f} | {one['p']:.2g}" for one in both)
         row = dims, neighbours, name, len(found.tree.names), *cells, round(time.process_time() - start)
         print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def write_meshes(meshes, path):
+    """Each species' vertices, centred and of unit size. They come turned alike."""
+    names, shapes = [], []
+    for file in sorted(set(meshes.glob("*.ply")) - {meshes / "template.ply"}):
+        header, content = file.read_bytes().split(b"end_header\n", 1)
+        vertices = np.frombuffer(content, ("<f4", 3), int(header.split(b"element vertex")[1].split()[0]))
+        centred = vertices - vertices.mean(axis=0, dtype=float)
+        names.append(file.stem)
+        shapes.append(centred.ravel() / np.linalg.norm(centred))
+    rows = [[name, *row] for name, row in zip(names, principal(np.array(shapes))[:, :-1].tolist(), strict=True)]
+    write_table(path, ["species", *(f"shape_{k}" for k in range(1, len(rows[0])))], rows)
+    return path
+
+
+def unembedded(chosen, tables):
+    """The leading principal components of the species' means."""
+    print("| components | traits | ML: lambda | p | REML: lambda | p |")
+    for name, table in tables.items():
+        found = analyse(table, chosen.tree, names=chosen.names, dims=0)
+        for count in (2, 7):
+            both = (signal(found.tree, principal(found.means[0])[:, :count], reml) for reml in (False, True))
+            print(f"| {count} | {name} |", *(f"{one.lambda_:.2f} | {one.p:.2g} |" for one in both), flush=True)
 
 
 def known_answers(tree, draws=1000):
@@ -122,13 +151,17 @@ def main(chosen, folder):
             f"{time.process_time() - middle:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB"
         )
     if chosen.picture:
-        genera, epithets = ("Fictavis", "Exemplornis", "Somniornis", "Fabulornis"), ("minor", "alba", "rufa", "major")
-        files = made_up(folder, ["_".join(name) for name in product(genera, epithets)], 15, 2, seed=3)
+        files = made_up(folder, [f"Fictavis_{epithet}" for epithet in EPITHETS.split()], 15, 2, seed=3)
         analyse(*files).figure().savefig(chosen.picture, dpi=130)
     if chosen.tree:
         tables = {"shape": chosen.shapes} if chosen.shapes else {}
         tables |= {"ResNet-50": write_features(chosen.photos, folder / "features.csv")} if chosen.photos else {}
-        table_1(chosen, tables) if tables else known_answers(read_tree(chosen.tree))
+        meshes = {"released meshes": write_meshes(chosen.meshes, folder / "meshes.csv")} if chosen.meshes else {}
+        if not tables | meshes:
+            return known_answers(read_tree(chosen.tree))
+        unembedded(chosen, tables | meshes)
+        if chosen.replicates:
+            table_1(chosen, tables)
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def test_pruning_tips_keeps_what_the_rest_share(grown, seed, count, form):
 
 
 def test_a_tree_is_read_as_written(tmp_path):
-    text = "[&R] ((A_a:1,'B (b), o''x':2e0)0.98:3[&rate={1,2}],\r\n (C:1,Dé:0,E:2)F:0.5):7;"
+    text = "[&R] ((A_a:1,'B (b), o''x':2e0)0.98:3[&rate={1,2}],\r\n (\"C\":1,Dé:0,E:2)F:0.5):7;"
     for _ in range(2):
         tree = tree_from(text, tmp_path)
         assert tree.names == ["A_a", "B (b), o'x", "C", "Dé", "E"]

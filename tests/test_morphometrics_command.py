@@ -60,7 +60,7 @@ def rows(path):
         TABLE.replace("species", '""'),
         TABLE.replace("species,", "").replace(",", "\t"),
         TABLE.replace("Aa a,1.5", "\"'aa_A'\",1.5") + "Bb b,NA,\n",
-        "\n".join(["ID,sex,date,Taxon,wing,mass", *(f"{k},f,2020-01-02,{row}" for k, row in enumerate(ROWS))]),
+        "\n".join(["ID,year,on,Taxon,wing,mass", *(f"#a{k},{k},2020-01-02,{row}" for k, row in enumerate(ROWS))]),
         "\n".join([",Species,wing,mass", *(f"{k},{row}" for k, row in enumerate(ROWS[::-1]))]),
     ],
 )
@@ -94,6 +94,8 @@ def test_each_lambda_is_from_the_species_that_have_its_traits(study):
     assert gap.signals == {"wing": whole.signals["wing"], "mass": without.signals["mass"]}
     assert gap.shared == without.shared != whole.shared
     assert "'Ff_f'" in gap.notes[0]
+    drawn = {one.get_label(): len(one.get_offsets()) for one in gap.figure().axes[-1].collections}
+    assert (drawn["species mean"], drawn["trait estimated"]) == (5, 1)
 
 
 def test_reml_reaches_every_lambda(study):
@@ -128,6 +130,8 @@ def test_too_many_or_dependent_traits_get_no_shared_lambda(study):
         ({"tree": TREE.replace("Cc_c", "'aa a'")}, "more than one tip called 'Aa_a', 'aa a'"),
         ({"tree": f"#NEXUS\nbegin trees; tree t = {TREE.replace('Cc_c', 'Aa_a')} end;"}, "one tip called 'Aa_a'"),
         ({"tree": TREE.replace("Cc_c", "")}, "tip without a name"),
+        ({"tree": TREE.replace("c:2", "c:2:3")}, "two lengths on one branch, ':2:3'"),
+        ({"tree": TREE.replace("c:2", "c:2,5")}, "decimal comma"),
         ({"tree": TREE * 2}, "several trees"),
         ({"tree": TREE.replace("a:1", "a:0").replace("b:1", "b:0")}, "no distance between 'Aa_a' and 'Bb_b'"),
         ({"tree": TREE.replace("f:3):1", "f:0):0")}, "no distance between 'Ff_f' and the root"),
@@ -144,7 +148,7 @@ def test_too_many_or_dependent_traits_get_no_shared_lambda(study):
         ({"table": "species,site\nAa a,north\n"}, "no column of numbers"),
         ({"table": TABLE.replace("2.25", "2.25 mm")}, "'2.25 mm' on line 4, under 'wing'"),
         ({"table": TABLE.replace("2.25", "1e999")}, "beyond 1e\\+100 on line 4"),
-        ({"table": TABLE.replace("2.25", "2,25")}, "4 cells on line 4, and 3 headings"),
+        ({"table": TABLE.replace("2.25", "2,25")}, r"3 headings, but 4 cell\(s\) on line 4"),
         ({"table": TABLE.replace("41", '"410,000"')}, "may stand for thousands"),
         ({"table": TABLE.replace("41", '"41')}, "Check its quotes"),
         ({"table": TABLE.replace("Cc c", "")}, "names no species on line 5"),
@@ -160,6 +164,12 @@ def test_too_many_or_dependent_traits_get_no_shared_lambda(study):
 def test_bad_input_is_refused_with_its_cause(study, given, message):
     with pytest.raises(GrevyError, match=message):
         study(**given)
+
+
+def test_without_the_extra_the_command_says_what_to_install(run):
+    code = "import sys, grevy.cli as c; sys.modules['dendropy'] = None; c.main()"
+    result = run("python", "-c", code, "morphometrics", "traits.csv", "--tree", "tree.nwk")
+    assert result.returncode == 1 and 'pip install ".[morphometrics]"' in result.stderr
 
 
 def test_the_command_writes_its_findings_and_keeps_names_as_text(study, tmp_path, capsys, monkeypatch):
@@ -230,8 +240,11 @@ def test_neighbours_found_once_give_the_graph_that_umap_would_make(tmp_path, mon
     monkeypatch.setattr(umap.UMAP, "fit", lambda self, *args, **more: made.append(self) or fit(self, *args, **more))
     points = np.random.default_rng(0).normal(size=(60, 5))
     points = points[np.lexsort(points.T)]
-    *_, last = embeddings(points, Options(traits=tmp_path, tree=tmp_path, dims=3, replicates=2))
+    options, notes = Options(traits=tmp_path, tree=tmp_path, dims=3, replicates=2), []
+    *_, last = embeddings(points, options, notes)
     plain = umap.UMAP(16, transform_mode="graph").fit(points)
     np.testing.assert_allclose(made[1].graph_.toarray(), plain.graph_.toarray(), atol=1e-3)
     np.testing.assert_allclose(last, principal(made[1].embedding_.astype(float)))
-    assert (made[1].min_dist, last.shape) == (0.9, (60, 3))
+    assert (made[1].min_dist, last.shape, notes) == (0.9, (60, 3), [])
+    next(embeddings(points + 100 * (np.arange(60) // 20)[:, None], options, notes))
+    assert "3 groups that share no neighbours" in notes[0]

@@ -67,11 +67,12 @@ def analysed(options: Options, quiet: bool) -> Analysis:
     tree = tree_of(traits, whole, options, notes)
     if not options.dims:
         return _measured(options, tree, traits, notes)
+    notes.insert(0, f"The embedded traits are {listed(traits.names, 6)}.")
     names = [f"umap_{k + 1}" for k in range(options.dims)]
     with progress_bar("embedding", options.replicates, quiet=quiet, unit="replicates") as show:
         runs = (
             _measured(options, tree, replace(traits, names=names, values=values), list(notes))
-            for values in embeddings(traits.values, options)
+            for values in embeddings(traits.values, options, notes)
         )
         first = next(runs)
         show(1)

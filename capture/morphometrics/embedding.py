@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from capture.morphometrics.options import Options
 from grevy.errors import GrevyError
@@ -11,7 +13,7 @@ from grevy.errors import GrevyError
 MOST_ROWS = 100_000
 
 
-def embeddings(values: np.ndarray, options: Options) -> Iterator[np.ndarray]:
+def embeddings(values: np.ndarray, options: Options, notes: list[str]) -> Iterator[np.ndarray]:
     """(N, dims) for each replicate of the (N, P) `values`, centred and turned to its principal axes."""
     _check(values, options)
     with warnings.catch_warnings(action="ignore"):
@@ -21,9 +23,15 @@ def embeddings(values: np.ndarray, options: Options) -> Iterator[np.ndarray]:
     # UMAP computes in float32, and goes by the order of the rows, which means nothing.
     order = np.lexsort(values.T)
     points = values[order] - values[order].mean(axis=0)
-    points /= np.abs(points).max()
+    points /= np.abs(points).max() or 1
     distances, others = NearestNeighbors(n_neighbors=options.neighbours - 1).fit(points).kneighbors()
     nearest = np.c_[np.arange(len(points)), others], np.c_[np.zeros(len(points)), distances].astype(np.float32)
+    links = np.repeat(nearest[0][:, 0], options.neighbours), nearest[0].ravel()
+    if (islands := connected_components(coo_array((np.ones(nearest[0].size), links)), directed=False)[0]) > 1:
+        notes.append(
+            f"The individuals fall into {islands} groups that share no neighbours, so UMAP sets them apart at will. "
+            f"Give more --neighbours than a species has rows."
+        )
     for replicate in range(options.replicates):
         with warnings.catch_warnings(action="ignore"):
             embedded = UMAP(

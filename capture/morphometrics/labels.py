@@ -3,7 +3,7 @@
 import numpy as np
 
 DIRECTIONS = 24
-REACHES = (0.7, 1.2, 1.8, 2.6, 3.6, 5, 7, 10)
+REACHES = (0.8, 1.3, 1.9, 2.6, 3.6, 5, 7, 10)
 """How far a label may lie from its point, in its own heights."""
 ROUNDS = 3
 
@@ -26,7 +26,7 @@ def placed(
         costs = reaches + 1.2 * np.sqrt(_holds(boxes + 0.2 * room, clutter).sum(axis=1))
         costs += 2 * _holds(boxes + room, points[(points != point).any(axis=1)]).any(axis=1)  # whose would it seem?
         inside = (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:]).all(axis=1)
-        costs[~inside | _holds(boxes + 0.5 * room, marks).any(axis=1)] = np.inf
+        costs[~inside | _holds(boxes + 0.55 * room, marks).any(axis=1)] = np.inf
         choices.append((boxes, costs, _leaders(point, boxes)))
     found = np.full((len(points), 4), np.nan)
     leaders = np.full((len(points), *choices[0][2].shape[1:]), np.nan)

@@ -1,7 +1,6 @@
 """Trees from Newick and NEXUS files, and back to Newick."""
 
 import io
-import math
 import re
 import sys
 from collections import Counter
@@ -64,8 +63,9 @@ def _parsed(text: str) -> Any:
     nexus = text[:6].casefold() == "#nexus"
     if not nexus and not text.startswith(("(", "[")):
         raise GrevyError(f"is not Newick or NEXUS: it starts with {text[:30]!r}, and not with a bracket.")
-    if not nexus and text.partition(";")[0].count(",") >= MOST_TIPS:
-        raise GrevyError(f"has more than {MOST_TIPS:,} tips. Prune it first.")
+    if not nexus:
+        text = re.sub(r"""(?<=[(,])\s*"([^"']*)"(?=\s*:)""", r"'\1'", text)  # DendroPy knows single quotes only
+        _check(re.sub(r"'[^']*'|\[[^][]*\]", "", text).partition(";")[0])
     settings = {"preserve_underscores": True, "extract_comment_metadata": False, "suppress_leaf_node_taxa": not nexus}
     depth = sys.getrecursionlimit()
     sys.setrecursionlimit(depth + MOST_TIPS)  # DendroPy recurses once for each level
@@ -76,8 +76,9 @@ def _parsed(text: str) -> Any:
         twice = error.message.rpartition("labels:")[2].strip()
         raise GrevyError(f"has more than one tip called {twice!r}. Keep one for each species.") from error
     except Exception as error:  # DendroPy raises many kinds
-        known = isinstance(error, DataParseError)
-        cause = f"at line {error.line_num}, column {error.col_num}: {error.message}" if known else repr(error)  # type: ignore[attr-defined]
+        cause = f"({error!r})"
+        if isinstance(error, DataParseError):
+            cause = f"at line {error.line_num}, column {error.col_num}: {error.message}"
         opening, closing = text.count("("), text.count(")")
         hint = "Names with spaces, commas or brackets need single quotes."
         hint = hint if opening == closing else f"It opens {opening} brackets and closes {closing}."
@@ -85,8 +86,19 @@ def _parsed(text: str) -> Any:
     finally:
         sys.setrecursionlimit(depth)
     if len(trees) != 1:
-        raise GrevyError("holds several trees. Give one, such as their consensus." if trees else "holds no tree.")
+        found = "several trees, or text after its tree" if trees else "no tree"
+        raise GrevyError(f"holds {found}. Give exactly one, such as a consensus tree.")
     return trees[0]
+
+
+def _check(bare: str) -> None:
+    """What DendroPy would misread, in a tree without its quoted names and comments."""
+    if bare.count(",") >= MOST_TIPS:
+        raise GrevyError(f"has more than {MOST_TIPS:,} tips. Prune it first.")
+    if found := re.search(r":[^,():]*:[^,():]*", bare):
+        raise GrevyError(f"has two lengths on one branch, {found[0][:40]!r}. Keep one, or add the missing comma.")
+    if found := re.search(r":\d+,\d+(?=[,)])", bare):
+        raise GrevyError(f"has a decimal comma, in {found[0][:40]!r}. Write the lengths with decimal points.")
 
 
 def _lengths(nodes: list[Any]) -> np.ndarray:
@@ -94,7 +106,7 @@ def _lengths(nodes: list[Any]) -> np.ndarray:
     if all(length is None for length in lengths[1:]):
         raise GrevyError("has no branch lengths. Give a dated tree, or one with lengths of another kind.")
     for node, length in zip(nodes, lengths, strict=True):
-        if length is None or not 0 <= length <= LENGTHS[1] or math.isnan(length):
+        if length is None or not 0 <= length <= LENGTHS[1]:
             below = [_label(tip) for tip in node.preorder_iter() if tip.is_leaf()]
             end = listed(below) if node.is_leaf() else f"the ancestor of {listed(below, 2)}"
             found = "no length" if length is None else f"{'a negative' if length < 0 else 'the'} length, {length:g},"

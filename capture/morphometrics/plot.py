@@ -22,6 +22,7 @@ MOST_VECTOR_POINTS = 5000
 INK = "#33373d"
 STYLE: Any = {
     "font.size": 9,
+    "text.hinting": "no_hinting",  # so that a label is as wide at any resolution
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -58,7 +59,10 @@ def draw(tree: Tree, individuals: Traits, ancestors: Ancestors, same_units: bool
         branches = np.stack([nodes[tree.parents[1:]], nodes[1:]], axis=1)
         space.add_collection(LineCollection(list(branches), colors=INK, linewidths=0.9 * scale**0.7, rasterized=many))
         style = {"s": 62 * scale, "edgecolors": INK, "linewidths": 0.7 * scale, "zorder": 4, "rasterized": many}
-        space.scatter(*nodes[tree.tips].T, c=colours, label="species" + " mean" * (len(points) > count), **style)
+        tips, seen = nodes[tree.tips], ~ancestors.variances[tree.tips, :2].any(axis=1)
+        space.scatter(*tips[seen].T, c=colours[seen], label="species" + " mean" * (len(points) > count), **style)
+        if not seen.all():
+            space.scatter(*tips[~seen].T, c=colours[~seen], marker="X", label="trait estimated", **style)
         space.scatter(*nodes[tree.ancestors].T, c="white", label="ancestor", **style | {"s": 18 * scale, "zorder": 3})
         style = {"color": INK, "ecolor": "#8d939b", "elinewidth": 0.7, "capsize": 2, "markersize": 5.5, "zorder": 2.5}
         mark, _, bars = space.errorbar(*nodes[0], root[1], root[0] or None, "D", label="root, 95% interval", **style)
@@ -68,15 +72,17 @@ def draw(tree: Tree, individuals: Traits, ancestors: Ancestors, same_units: bool
         space.set_xlabel(_shown(titles[0]).replace("umap", "UMAP"))
         space.set_ylabel(_shown(titles[1]).replace("umap", "UMAP"))
         space.margins(0.1)
-        if same_units and len(individuals.names) > 1:
+        if len(individuals.names) == 1:
+            space.set_xlim(np.array([-0.05, 1.4]) * tree.heights.max())  # the names go to the right of the tips
+        elif same_units:
             space.set_aspect("equal", "datalim")
-        legend = space.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, handletextpad=0.3, borderaxespad=0)
+        legend = space.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, handletextpad=0.3, borderaxespad=0)
         for handle in legend.legend_handles[:-2]:
-            handle.set(facecolor="#8d939b")  # type: ignore[union-attr]
+            handle.set(facecolor="#8d939b")
         figure.draw_without_rendering()
         figure.set_layout_engine("none")  # the labels are placed for this layout
         space.autoscale(False)
-        _label(space, tree, nodes, points, branches)
+        _label(space, tree, nodes, points, np.vstack([branches, *(bar.get_segments() for bar in bars)]))
     return figure
 
 
@@ -103,19 +109,19 @@ def _phylogram(axes: Axes, tree: Tree, colours: np.ndarray) -> None:
     axes.set(xlabel="distance from the root", ylim=(len(tree.tips) - 0.4, -0.6))
 
 
-def _label(axes: Axes, tree: Tree, nodes: np.ndarray, points: np.ndarray, branches: np.ndarray) -> None:
+def _label(axes: Axes, tree: Tree, nodes: np.ndarray, points: np.ndarray, lines: np.ndarray) -> None:
     to_pixels, to_data = axes.transData.transform, axes.transData.inverted().transform
     tips = to_pixels(nodes[tree.tips])
     named = np.argsort(-np.linalg.norm(tips - tips.mean(axis=0), axis=1), kind="stable")
     named = named if len(named) <= MOST_NAMED else named[: MOST_NAMED // 2]
     style: Any = {"style": "italic", "size": 8 if len(tips) <= 25 else 7, "ha": "center", "va": "center", "zorder": 6}
-    texts = [axes.text(*nodes[0], _shown(tree.names[k]), **style) for k in named]
+    texts = [axes.text(0, 0, _shown(tree.names[k]), **style) for k in named]
     sizes = np.array([text.get_window_extent().size for text in texts])
-    ends = to_pixels(branches.reshape(-1, 2)).reshape(-1, 2, 2)
+    ends = to_pixels(lines.reshape(-1, 2)).reshape(-1, 2, 2)
     steps = (np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) / 4).astype(int) + 2
-    clutter = np.vstack([to_pixels(points), *(np.linspace(*end, n) for end, n in zip(ends, steps, strict=True))])
+    clutter = np.vstack([to_pixels(points), *(np.linspace(a, b, n) for (a, b), n in zip(ends, steps, strict=True))])
     clutter, marks = (np.unique(some.round(), axis=0) for some in (clutter, to_pixels(nodes)))
-    boxes = placed(tips[named], sizes, axes.bbox.extents, marks, clutter)
+    boxes = placed(tips[named], sizes, np.array(axes.bbox.extents), marks, clutter)
     for text, tip, box in zip(texts, tips[named], boxes, strict=True):
         if np.isnan(box[0]):
             text.remove()

@@ -60,7 +60,9 @@ def read_rows(path: Path) -> list[Row]:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise GrevyError(f"{path} is not CSV at line {reader.line_num}: {error}. Check its quotes.") from error
-    return [(line, row) for line, row in rows if any(row) and not re.match(r"#\s*[^\d\s]", row[0])]
+    rows = [(line, row) for line, row in rows if any(row)]
+    widths = dict(Counter(len(row) for _, row in rows).most_common(1))  # an id, too, may start with #
+    return [(line, row) for line, row in rows if row[0][:1] != "#" or (len(row) in widths and any(row[1:]))]
 
 
 def _delimiter(lines: list[str]) -> str:

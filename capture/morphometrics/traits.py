@@ -14,6 +14,7 @@ SPECIES = ("species", "species name", "scientific name", "binomial", "taxon", "t
 """Headings of the column that names the species, the likeliest first."""
 LARGEST = 1e100
 _ID = re.compile(r"(.*[ .])?(id|individual|specimen)")
+_ABOUT = re.compile(r"n|(.*[ .])?(date|year|sex|lat|latitude|lon|longitude)")
 _NUMERAL = re.compile(r"[-+−<>~≈ ]*[.,]?\d")
 
 
@@ -53,9 +54,9 @@ def read_traits(path: Path, species_columns: tuple[str, ...], columns: tuple[str
         chosen = list(dict.fromkeys(_column(header, name) for name in columns))
         if not chosen:
             others = [k for k in range(len(header)) if k not in naming + ids and (keys[k] or _cells(body, k))]
-            chosen = [k for k in others if _holds_numbers(body, k)]
+            chosen = [k for k in others if _holds_numbers(body, k) and not _ABOUT.fullmatch(keys[k])]
             if skipped := [header[k] for k in others if k not in chosen]:
-                notes.append(f"Columns that do not hold numbers were left out: {listed(skipped)}.")
+                notes.append(f"Columns that do not seem to be traits were left out: {listed(skipped)}.")
         if not chosen:
             raise GrevyError(f"has no column of numbers among {listed(header)}. Give each trait a column.")
         for k in chosen:
@@ -89,7 +90,7 @@ def _split(rows: list[Row], wanted: list[str]) -> tuple[list[str], list[Row]]:
     width = max(k for k, cell in enumerate(header) if cell) + 1
     for line, row in body:
         if len(row) < width or any(row[width:]):
-            raise GrevyError(f"has {len(row)} cells on line {line}, and {width} headings. Check its separators.")
+            raise GrevyError(f"has {width} headings, but {len(row)} cell(s) on line {line}. Check its separators.")
     return header[:width], body
 
 
@@ -114,7 +115,7 @@ def _cells(body: list[Row], column: int) -> list[str]:
 def _holds_numbers(body: list[Row], column: int) -> bool:
     """Whether half of its cells start as numbers do, so that a slip in a trait is an error and not a reason to skip."""
     cells = _cells(body, column)
-    dates = all(re.match(r"\d+([-/.])\w+\1\d|\d+:\d\d", cell) for cell in cells)
+    dates = all(re.match(r"\d+([-/.])\w+\1\d|\d+ [A-Za-z]+ \d|\d+:\d\d", cell) for cell in cells)
     return not dates and 2 * sum(bool(_NUMERAL.match(cell)) for cell in cells) >= len(cells)
 
 
