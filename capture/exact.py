@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grevy.fitting.cameras import Cameras
 from grevy.fitting.energy import Energy, Pulled
 from grevy.fitting.evidence import Evidence
 from grevy.fitting.matching import edge_pieces, silhouette
@@ -55,8 +54,7 @@ class ExactEnergy(Energy):
         skin, weights = self._corners
         return skin.posed(bones, betas) @ weights[:, self._labels[0]]
 
-    def _by_outlines(self, bones: Bones, betas: Tensor, cameras: Cameras, mesh: Mesh) -> Pulled:
-        places = cameras.see(self._surface.posed(bones, betas)).places.numpy()
+    def _by_outlines(self, places: np.ndarray, mesh: Mesh) -> Pulled:
         found = [
             self._compare(own, mesh, mask, target.outline)
             for own, mask, target in zip(places, self.masks, self.targets, strict=True)

@@ -127,7 +127,7 @@ class Energy:
         parts = [self._by_points(bones, betas, cameras)]
         if self.mesh is not None and any(target.outline for target in self.targets):
             places = cameras.see(self._surface.posed(bones, betas)).places.numpy()
-            parts.append(outline_pulls(places, self.mesh, [target.outline for target in self.targets], self.level))
+            parts.append(self._by_outlines(places, self.mesh))
         energies, *others = zip(*parts, strict=True)
         return Pulled(torch.stack(energies).sum(dim=0), *(torch.cat(both, dim=-1) for both in others))
 
@@ -157,6 +157,9 @@ class Energy:
         energy = (labelled * strain.log1p()).sum(dim=1) * (softness / noise) ** 2
         numbers = (used + len(self.figure.model.template)).expand(len(betas), -1)
         return Pulled(energy, numbers, root[:, None] * torch.eye(2)[..., None], root * away)
+
+    def _by_outlines(self, places: np.ndarray, mesh: Mesh) -> Pulled:
+        return outline_pulls(places, mesh, [target.outline for target in self.targets], self.level)
 
 
 def outline_pulls(places: np.ndarray, mesh: Mesh, outlines: Sequence[Outline | None], level: Level) -> Pulled:
