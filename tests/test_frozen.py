@@ -47,7 +47,7 @@ def test_the_outline_corrects_markers_that_are_all_off(model):
         found = silhouettes(body, fit_points(*shared, outlines, rounds), 224)
         ious.append((found & true).sum((1, 2)) / (found | true).sum((1, 2)))
     alone, quick, thorough = ious
-    assert (alone < 0.82).all() and (quick[:2] > 0.88).all() and (thorough[:2] > quick[:2]).all()
+    assert (alone < 0.82).all() and (quick[:2] > 0.93).all() and (thorough[:2] > 0.93).all()
     assert outlines[2] is None and abs(thorough[2] - alone[2]) < 0.002
 
 

@@ -142,7 +142,7 @@ def test_one_corrupt_background_is_reported_and_skipped(run, tmp_path, photos):
         (["--out", "file/set"], "file is not a folder"),
         (["--species", "okapi"], "zebra"),
         (["--activities", "fly"], "graze"),
-        (["--coat", "spotted"], "plains_zebra"),
+        (["--coat", "tartan"], "plains_zebra"),
         (["--config", "none.toml"], "none.toml"),
         (["--stage", "none.blend"], "none.blend"),
         (["--stage", "file"], "cannot open the stage"),
@@ -151,7 +151,7 @@ def test_one_corrupt_background_is_reported_and_skipped(run, tmp_path, photos):
 def test_bad_input_gets_a_message_and_writes_nothing(run, tmp_path, args, message):
     (tmp_path / "empty").mkdir()
     (tmp_path / "file").write_text("text")
-    result = run("generate-dataset", "--workers", 1, *args)
+    result = run("generate-dataset", "--workers", 1, "--per-subject", 1, *args)
     assert result.returncode == 1 and message in result.stderr and len(result.stderr.splitlines()) == 1, result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "file"]
 
