@@ -38,8 +38,8 @@ VIEWS = 40
 
 IN_SIGHT = 0.55
 """The share of the subject that foliage or a stage must leave in sight, with what the other animals hide."""
-ABOVE_WATER = 0.25
-"""The share that the water must."""
+ABOVE_WATER, BESIDE_PERCH = 0.25, 0.8
+"""The share that the water must, and a lone animal's perch."""
 
 View = tuple[np.ndarray, Frame, Scene, list[Coat]]
 
@@ -163,7 +163,8 @@ class SampleMaker:
                     continue
                 frame.hide(blocked)
             support = surroundings.support(image, frame, scene.light)
-            if support and not leaves_enough(frame, support.blocked, ABOVE_WATER if frame.altitude < 0 else IN_SIGHT):
+            least = ABOVE_WATER if frame.altitude < 0 else BESIDE_PERCH if frame.count == 1 else IN_SIGHT
+            if support and not leaves_enough(frame, support.blocked, least):
                 continue
             growing = feature(options, Stream.FOLIAGE, key)
             foliage = surroundings.foliage(growing, frame, scene.light, image) if growing else None

@@ -17,7 +17,7 @@ FLOCK_SPREAD = 0.45
 
 TILTS: dict[Place, tuple[float, float]] = {
     "branch": (-19, 9),
-    "post": (-12, 6),
+    "post": (-7, 5),
     "trunk": (-21, 7),
     "water": (4, 1),
     "air": (-26, 27),

@@ -60,9 +60,7 @@ def with_branches(
         count, depth = rng.integers(stems // 2, stems + 1), beyond * focus
         width, angles = camera.width * depth / camera.K[0, 0], rng.uniform(0, 2 * np.pi, count)
         starts = np.column_stack([0.72 * width * np.cos(angles), 0.72 * width * np.sin(angles), np.full(count, depth)])
-        reaches = (width * rng.uniform(-0.45, 0.45, (count, 3)) - starts * (1, 1, 0)) * rng.uniform(
-            0.8, 1.7, (count, 1)
-        )
+        reaches = (width * rng.uniform(-0.7, 0.7, (count, 3)) - starts * (1, 1, 0)) * rng.uniform(0.8, 1.7, (count, 1))
         radii = focus * camera.width / camera.K[0, 0] * 0.004 * 7 ** rng.random(count) ** 2
         branches = sprays(rng, plant, camera.to_world(starts), reaches @ camera.R, radii)
         size = max(size, len(image))

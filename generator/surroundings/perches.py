@@ -68,7 +68,7 @@ def perch(rng: np.random.Generator, place: Place, sitter: Sitter, plant: Plant) 
 
 def _branch(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
     wire = rng.random() < WIRE_SHARE
-    radius = sitter.span * (log_uniform(rng, 0.06, 0.3) if wire else log_uniform(rng, 0.12, 0.85))
+    radius = sitter.span * (log_uniform(rng, 0.08, 0.3) if wire else log_uniform(rng, 0.12, 0.85))
     for _ in range(TRIES):
         centres = _course(rng, sitter, radius, 0 if wire else plant.crooked)
         if sitter.room(centres).min() > radius:
@@ -111,7 +111,8 @@ def _course(rng: np.random.Generator, sitter: Sitter, radius: float, crooked: fl
     halves = []
     for foot, sign in ((feet[0], -1), (feet[-1], 1)):
         kinks = rng.normal(0, 0.6 * crooked, (2, _KNOTS - 1, 3))
-        moves = steps * normalised(sign * (way + bend) + kinks[0] + kinks[1].cumsum(axis=0))
+        duck = (crooked > 0) * 0.7 * max(-sign * way @ forward, 0) * sitter.camera.R[1]  # not to hide the animal
+        moves = steps * normalised(sign * (way + bend) + duck + kinks[0] + kinks[1].cumsum(axis=0))
         halves.append(foot - under + np.vstack([np.zeros(3), moves.cumsum(axis=0)]))
     return np.vstack([halves[0][::-1], halves[1] + 1e-6 * way])
 

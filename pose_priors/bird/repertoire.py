@@ -24,11 +24,11 @@ _TURNS = (((-8, 28), 4.0), ((22, 72), 3.2), ((66, 116), 1.6), ((110, 160), 0.6))
 _CARRIAGES: tuple[tuple[dict[str, Any], float], ...] = (
     ({"pitch": (-4, 24), "height": (0.52, 0.82), "tail": (-16, 18)}, 2.0),
     ({"pitch": (22, 46), "height": (0.52, 0.8), "tail": (-20, 16)}, 3.5),
-    ({"pitch": (44, 72), "height": (0.52, 0.74), "ahead": (0.04, 0.2), "tail": (-22, 12)}, 2.5),
+    ({"pitch": (44, 72), "height": (0.54, 0.8), "ahead": (0, 0.15), "tail": (-22, 12)}, 2.5),
 )
 """Horizontal, slanting and bolt upright."""
-_GRIPPING = Posture(grip=(22, 50), stagger=(-0.15, 0.15), slope=(-0.06, 0.06))
-_TUCKED = Posture(height=(0.42, 0.5), ahead=(-0.25, -0.05), stagger=0, sole=(30, 70), grip=(45, 65), splay=(-3, 2))
+_GRIPPING = Posture(grip=(22, 50), stagger=(-0.15, 0.15), slope=(-0.085, 0.085), splay=(-3, 11))
+_TUCKED = Posture(height=(0.33, 0.42), ahead=(-0.4, -0.15), stagger=0, sole=(70, 120), grip=(40, 60), splay=(-3, 2))
 _TRAILING = _TUCKED._replace(height=(0.34, 0.48), ahead=(-0.9, -0.78), sole=(125, 150), grip=(5, 20))
 
 _WINGBEAT: tuple[dict[str, Any], ...] = (
@@ -58,7 +58,7 @@ def _perched() -> dict[str, list[Act]]:
         (_GRIPPING._replace(pitch=(-5, 25), height=(0.55, 0.8), tail=(25, 70), spread=(0, 0.1)), 0.6),  # tail cocked
         (_GRIPPING._replace(pitch=(-30, 0), height=(0.55, 0.78), lean=(10, 50), nod=(0, 60)), 0.6),  # peering down
         (slanting._replace(tail=(-45, -15), fan=(0, 0.4)), 0.6),  # tail hanging
-        (slanting._replace(lean=(15, 50), tuck=(-25, 0), nod=(-10, 45), cock=(-35, 35)), 0.8),  # craning
+        (slanting._replace(lean=(10, 40), tuck=(-14, 8), nod=(-10, 45), cock=(-35, 35)), 0.8),  # craning
     ):
         perch += _looking(posture, _BRANCH, duration, turns=2)
     flat = Posture(stagger=(-0.07, 0.07))
@@ -106,10 +106,10 @@ def _afoot() -> dict[str, list[Act]]:
 
 def _clinging() -> list[Act]:
     """Written as if the bark were the ground. The feet are set wide and far forward, and the tail is a prop."""
-    posture = Posture(steep=90, bank=0, pitch=(8, 28), height=(0.5, 0.62), ahead=(0.02, 0.24), splay=(4, 16))
-    posture = posture._replace(stagger=(-0.06, 0.06), tail=(-18, -4), fan=(0, 0.25), lean=(-5, 25), turn=(-15, 20))
+    posture = Posture(steep=90, bank=0, pitch=(-2, 18), height=(0.44, 0.56), ahead=(-0.04, 0.18), splay=(4, 16))
+    posture = posture._replace(stagger=(-0.06, 0.06), tail=(-22, -8), fan=(0, 0.25), lean=(18, 52), turn=(-15, 20))
     return [
-        Act(posture._replace(nod=(45, 85), cock=(-20, 20)), _TRUNK, 2.0),
+        Act(posture._replace(nod=(45, 90), cock=(-20, 20)), _TRUNK, 2.0),
         Act(posture._replace(nod=(5, 48), turn=(-10, 45)), _TRUNK),
         Act(posture._replace(nod=(25, 65), turn=(30, 75), cock=(10, 50)), _TRUNK),
     ]
