@@ -70,7 +70,7 @@ def draw_palette(rng: np.random.Generator, recoloured: bool = False, drab: float
                 code = _any(list(table.values()), rng)
             colour = to_linear(np.frombuffer(bytes.fromhex(code), np.uint8))[:, None]
             light, (brightness, hue, saturation) = float(LUMA @ colour[:, 0]), rng.standard_normal(3).clip(-2, 2)
-            change = colour_matrix(np.exp(0.2 * (1 - light) * brightness), 0.045 * hue, 0.97 + 0.07 * saturation)
+            change = colour_matrix(np.exp(0.2 * (1 - light) * brightness), 0.035 * hue, 0.95 + 0.07 * saturation)
             faded = drab * (1 if group == "bright" or light < 0.03 else 0.3)
             palette[name] = mix(change @ colour, earth * (0.05 + 0.8 * light), faded).clip(0.008, 0.8)
     return palette

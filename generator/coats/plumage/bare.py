@@ -11,23 +11,23 @@ PUPIL, DARK_IRIS, GLINT = rgb(0.006, 0.006, 0.007), rgb(0.022, 0.011, 0.007), rg
 MOUTHS = rgb(0.4, 0.11, 0.09), rgb(0.5, 0.24, 0.05)
 _SHALLOW = np.array([1, 0.4, 1], np.float32)
 """Depth counts for little round the eye, whose landmark may lie above a socket."""
-_FIELDS = ("bill", "lower_bill", "bill_along", "mouth", "bare_leg", "claw")
+_FIELDS = ("bill", "lower_bill", "bill_along", "mouth", "bare_leg", "claw", "around")
 
 
 def with_bare_parts(
-    bird: Topography, feathers: Painter, colours: dict[str, np.ndarray], rng: np.random.Generator
+    bird: Topography, feathers: Painter, colours: dict[str, np.ndarray], rng: np.random.Generator, scale: float
 ) -> Painter:
     """Finish `feathers`. `colours` has "bill" and "legs", and any others of `accounts.BARE`."""
     noise, fields = Noise(rng), np.column_stack([bird[name] for name in _FIELDS])
-    inside, tip = mix(*MOUTHS, rng.random()), rng.uniform(0.68, 0.88)
-    radius, pupil, scutes = rng.uniform(0.105, 0.135), rng.uniform(0.45, 0.6), rng.uniform(7, 11)
+    inside, tip, feathered = mix(*MOUTHS, rng.random()), rng.uniform(0.68, 0.88), rng.uniform(0.06, 0.14)
+    radius, pupil, scutes = scale * rng.uniform(0.1, 0.13), rng.uniform(0.45, 0.6), rng.uniform(7, 11)
     glint = np.array([rng.uniform(-0.3, 0.4), rng.uniform(0.3, 0.5), rng.uniform(0.3, 1)], np.float32)
     near_eye = np.linalg.norm((bird.points - bird.eye) * _SHALLOW, axis=1) < 0.45
 
     def painter(texels: Texels) -> np.ndarray:
         colour = feathers(texels)
-        bill, lower, along, mouth, leg, claw = np.ascontiguousarray(texels(fields).T)
-        if (on := bill > 0.3).any():
+        bill, lower, along, mouth, leg, claw, around = np.ascontiguousarray(texels(fields).T)
+        if (on := bill > 0).any():
             grain = noise(texels[on](bird.points), (0.3, 0.05, 0.05))
             horn = _bill(colours, along[on] + 0.012 * grain[0], lower[on], texels[on](bird.normals), tip)
             horn = mix(
@@ -35,7 +35,10 @@ def with_bare_parts(
                 inside,
                 smoothstep(0.6, 0.9, mouth[on]),
             )
-            colour[:, on] = mix(colour[:, on], horn, smoothstep(0.42, 0.58, bill[on] + 0.03 * grain[2]))
+            # Feathers reach forward on the side of each mandible, and the gape reaches back between them.
+            past = 0.2 * (bill[on] - 0.5) + (along[on] - 0.1).clip(0) + 0.008 * grain[2]
+            past += 0.05 - feathered * np.abs(np.sin(2 * np.pi * around[on]))
+            colour[:, on] = mix(colour[:, on], horn, smoothstep(-0.02, 0.02, past))
         if (on := leg > 0.3).any():
             points = texels[on](bird.points)
             grain = noise(points, 0.09)
@@ -43,6 +46,7 @@ def with_bare_parts(
             colour[:, on] = mix(colour[:, on], skin, smoothstep(0.42, 0.58, leg[on] + 0.04 * grain[1]))
         if (on := near_eye[texels.corners].any(axis=1)).any():
             steps, blur = (texels[on](bird.points) - bird.eye) / radius, texels.width[on] / (bird.unit * radius)
+            steps *= 1 + 0.05 * noise(steps, 0.3)[:1].T * smoothstep(1, 1.3, np.linalg.norm(steps, axis=1))[:, None]
             colour[:, on] = _eye(colour[:, on], colours, steps, 0.6 * blur + 0.02, pupil, glint)
         return colour
 
@@ -94,7 +98,7 @@ def _eye(
 
     colour = colour * (1 - 0.3 * smoothstep(2, 1, far))
     colour = (
-        mix(colour, colours["ring"], disc(1.42))
+        mix(colour, colours["ring"], 0.85 * disc(1.36))
         if "ring" in colours
         else mix(colour, 0.03 + 1.3 * colour, 0.6 * disc(1.3))
     )

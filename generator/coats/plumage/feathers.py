@@ -11,13 +11,15 @@ from grevy.curves import smoothstep
 
 SKY = rgb(0.8, 0.95, 1.25)
 """The tint of the sheen that shows the form of even a black bird."""
+MELANIN = rgb(0.05, 0.042, 0.04)
 
 _SKIN, _CREST, _COVERTS, _LINING = (list(SHEETS).index(name) for name in ("skin", "crest", "coverts", "lining"))
 
 
-def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator) -> Painter:
+def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, scale: float) -> Painter:
     """`chart` is from `paint_chart`. Both sides of the bird are the same."""
-    cut, boldness = Feathering(rng), dict(zip(MARKS, rng.uniform(0.65, 1.15, len(MARKS)).tolist(), strict=True))
+    cut, boldness = Feathering(rng, scale), dict(zip(MARKS, rng.uniform(0.65, 1.15, len(MARKS)).tolist(), strict=True))
+    boldness["gloss"] = rng.uniform(0.25, 1)
     drift, broad = cut.noise(bird.points, 1.1), cut.noise(bird.points + 9, 1.5)
     # Zones wander a little, except round the eye and on the midlines.
     free = (bird.sheet == _SKIN) * smoothstep(0.1, 1.3, np.linalg.norm(bird.points - bird.eye, axis=1))
@@ -26,8 +28,8 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator) -> 
     light = np.array([rng.uniform(-0.2, 0.6), rng.uniform(0.3, 0.8), 0.7])
     shine = smoothstep(0.2, 1.1, (bird.normals * light / np.linalg.norm(light)).sum(axis=1) + 0.15 * drift[2])
     places = np.column_stack([lengthwise, crosswise, bird["feather_across"], bird["underside"], bird["crest"]])
-    tones = np.column_stack([shine, rng.uniform(0.04, 0.1) * broad[0], 0.035 * broad[1]])
-    sheen, pallor = rng.uniform(0.004, 0.022), rng.uniform(0.15, 0.5)
+    tones = np.column_stack([shine, rng.uniform(0.05, 0.14) * (broad[0] + 0.5 * drift[2]), 0.035 * broad[1]])
+    sheen, pallor, dusk = rng.uniform(0.003, 0.02), rng.uniform(0.3, 1), rng.uniform(0.15, 0.75)
     below = mix(rgb(0.2, 0.195, 0.19), chart[GROUND, HEIGHT // 2, STARTS["lining"], None], 0.5)
     starts, widths = np.array(list(STARTS.values())), np.array([pixels for _, pixels in SHEETS.values()])
 
@@ -64,7 +66,10 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator) -> 
             )
         if (on := sheet > _LINING).any():
             above = coloured(texels[on], cut.quill(along[on], round_[on], across[on]), sheet[on])
-            colour[:, on] = mix(above, np.sqrt(above * below), 2 * pallor * smoothstep(0.5, 1, underside[on]))
+            # The bright pigments lie on the outer vane, and melanin hardens the rest. White feathers have neither.
+            inner = smoothstep(0.95, 0.55, across[on]) * smoothstep(0.45, 0.25, above.min(axis=0))
+            above = mix(above, np.minimum(above, MELANIN), dusk * inner)
+            colour[:, on] = mix(above, np.sqrt(above * below), pallor * smoothstep(0.5, 1, underside[on]))
         return colour
 
     return painter

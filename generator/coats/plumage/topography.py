@@ -64,7 +64,7 @@ def survey(model: AnimalModel) -> Topography:
         fields = {name: inferred[name].astype(np.float32) for name in ATTRIBUTES}
     back = 1 - fields["along"]
     eye, nape, breast = (float(at(name, back)) for name in ("left_eye", "nape", "breast"))
-    station = np.interp(back, [0, eye, nape, breast, 1], [0, 1, 2, 4, 7])
+    station = np.interp(back, [0, eye, nape, breast, 1], [0, 1, 2, 3.75, 7])
     lift = (EYE - at("left_eye", fields["around"])) * smoothstep(3, 1.5, station)
     around = fields["around"] + lift * np.interp(fields["around"], [0, at("left_eye", fields["around"]), 1], [0, 1, 0])
     sheet = np.zeros(len(back), np.intp)

@@ -30,11 +30,12 @@ class Vanes(NamedTuple):
 class Feathering:
     """One bird's feathers: their size, how soft and how tidy they are, and the cut of their marks."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, scale: float) -> None:
         self.noise, self.chances = Noise(rng), rng.uniform(-1, 1, (PERIOD, PERIOD, 3)).astype(np.float32)
-        size = rng.uniform(0.8, 1.2)
+        size = rng.uniform(0.8, 1.2) * scale**0.5
         self.rows, self.columns, self.coverts = 5 / size, 16 / size, rng.uniform(15, 21)
         self.fray, self.relief, self.grain = rng.uniform(0.1, 0.28), rng.uniform(0.08, 0.24), rng.uniform(0.05, 0.11)
+        self.ruffle, self.streaks, self.scaly = rng.uniform(0.05, 0.4), rng.uniform(0.75, 1.15), rng.random() ** 2
         self.bars, self.quill_bars, self.fringe = rng.uniform(0.7, 1.1), rng.uniform(5, 10), rng.uniform(0.7, 1.3)
 
     def contour(self, station: np.ndarray, around: np.ndarray) -> Vanes:
@@ -44,7 +45,7 @@ class Feathering:
         broad = self.noise(plane, (5, 2.2, 1))
         plane[:, 1] += 0.16 * broad[0]
         tufts, barbs = self.noise(plane, (2.6, 0.55, 1)), self.noise(plane, (1.3, 0.17, 1))
-        rows = rows + self.fray * barbs[0]
+        clumps, rows = self.noise(plane, (3.5, 1.3, 1)), rows + self.fray * barbs[0]
         one = shingles(rows, plane[:, 1], self.chances, 0.9)
         # The face's feathers are too small to tell apart, and its marks are neat.
         loose = smoothstep(0.5, 3.5, station)
@@ -52,14 +53,17 @@ class Feathering:
             self.relief * (0.3 + 0.7 * loose) * (0.4 * one.luck + 0.5 - one.depth.clip(0, 1) * 0.5 - _shadow(one.gap))
         )
         shade += self.grain * (barbs[1] + 0.8 * tufts[0] + 0.5 * broad[1])
-        lines = np.abs((0.7 * plane[:, 1] + 0.12 * tufts[1]) % 1 - 0.5)
+        # Clumps of feathers part, and show their dark bases.
+        parting = smoothstep(0.35, 0, np.abs(clumps[0] + 0.2 * barbs[2])) * smoothstep(0.2, 1.4, clumps[1])
+        shade += self.ruffle * loose * (0.2 * clumps[2] - 1.5 * parting)
+        lines = np.abs((self.streaks * plane[:, 1] + 0.15 * tufts[1]) % 1 - 0.5)
         marks = {
-            "streak": lines / 0.2 + 0.3 * tufts[2] + 0.35 * one.luck + 0.15 * barbs[2],
+            "streak": lines / 0.28 + 0.15 + 0.25 * tufts[2] + 0.5 * one.luck + 0.2 * barbs[2],
             "shaft": np.abs(one.across) / 0.55 + smoothstep(0.5, 0, one.depth) * 0.7 + 0.2 * one.luck,
             "spot": np.hypot(one.across / 0.45, (one.depth - 0.55) / 0.42) + 0.25 * one.luck,
             "bar": np.abs((self.bars * mix(rows, one.row - one.depth, 0.6) + 0.12 * one.luck) % 1 - 0.5) / 0.2,
             "mottle": 1.2 + 0.5 * one.luck + 0.5 * self.noise(plane, (0.5, 0.4, 1))[0],
-            "edge": np.minimum(one.depth / 0.26, (1 - np.abs(one.across)) / 0.2) / self.fringe + 0.2 * one.luck,
+            "edge": np.minimum(one.depth / 0.26, (1 - np.abs(one.across)) / 0.2) / self.fringe + 0.3 + 0.3 * one.luck,
         }
         lengthwise = mix(rows, one.row - 0.6, 0.5 * loose) + 0.25 * tufts[1]
         crosswise = mix(columns, one.column, 0.45 * loose) + 0.08 * barbs[2]
@@ -70,9 +74,8 @@ class Feathering:
         rows, columns = np.interp(along, *COVERT_ROWS).astype(np.float32), rank * self.coverts
         plane = np.column_stack([along * 12, columns, np.ones_like(rows)])
         barbs, neat = self.noise(plane, (0.9, 0.2, 1)), smoothstep(3.5, 5.5, rows)
-        # Steps of a third of a row keep the long feathers' tips round.
-        one = shingles(rows + 0.6 * self.fray * (1 - 0.9 * neat) * barbs[0], columns, self.chances, 0.14)
-        side = np.abs(one.across)
+        one = shingles(rows + 0.6 * self.fray * (1 - 0.9 * neat) * barbs[0], columns, self.chances, 0.25)
+        side, plain = np.abs(one.across), (1 - neat) * (1.1 - self.scaly) + 0.2 + 0.25 * one.luck
         shade = (0.12 + 0.3 * neat) * (0.25 * one.luck + 0.35 - _shadow(one.gap) + 0.45 * neat * one.across)
         marks = {
             "streak": side / 0.3 + 0.3 * one.luck,
@@ -80,7 +83,7 @@ class Feathering:
             "spot": np.hypot(one.across / 0.45, (one.depth - 0.35) / 0.25) + 0.3 * one.luck,
             "bar": np.abs((1.1 * self.quill_bars * along + 0.15 * one.luck + 0.25 * side**2) % 1 - 0.5) / 0.2,
             "mottle": 1.2 + 0.3 * one.luck + 0.6 * self.noise(plane, (0.5, 0.5, 1))[0],
-            "edge": np.minimum(one.depth / 0.2, (0.8 - one.across).clip(0) / 0.4) / self.fringe + 0.2 * one.luck,
+            "edge": np.minimum(one.depth / 0.2, (0.7 - one.across).clip(0) / 0.35) / self.fringe + plain,
         }
         lengthwise = (one.row - one.depth.clip(0.05, 0.95)) / 7
         return Vanes(lengthwise, one.column / self.coverts, shade + 0.7 * self.grain * barbs[1], one.luck, marks)
@@ -92,6 +95,7 @@ class Feathering:
         barbs, blots = self.noise(plane, (0.015, 1.2, 1)), self.noise(plane, (0.07, 0.5, 1))
         shade = 0.07 * luck + 0.45 * self.grain * (barbs[0] + blots[0]) - 0.5 * smoothstep(0.5, -0.4, across) + 0.1
         shade += 0.25 * smoothstep(0.85, 1, along) - 0.3 * smoothstep(0.14, 0.04, np.abs(across - 0.15))
+        worn = 0.25 + 0.35 * rank * along + 0.15 * blots[2]
         bars = np.abs((self.quill_bars * (along + 0.02 * side) + 0.1 * luck + 0.03 * blots[1]) % 1 - 0.5)
         marks = {
             "streak": side / 0.3,
@@ -99,7 +103,7 @@ class Feathering:
             "spot": np.hypot(bars / 0.19, (1 - side) / 0.75),
             "bar": bars / 0.2,
             "mottle": 1.2 + 0.7 * blots[2],
-            "edge": np.minimum((1 - across) / 0.3, (1 - along) / 0.022) / self.fringe + 0.1 * blots[2],
+            "edge": np.minimum((1 - across) / (0.26 - 0.16 * rank), (1 - along) / 0.018) / self.fringe + worn,
         }
         return Vanes(along + 0.02 * side**2 + 0.012 * luck + 0.003 * barbs[1], rank, shade, luck, marks)
 

@@ -74,23 +74,25 @@ _SKIN: dict[str, Outline] = {
 }
 _ABOVE = ((0, 0, 0.52), (1, 0, 0.58), (2, 0, 0.6), (3, 0, 0.52), (4, 0, 0.47), (7, 0, 0.47))
 _FLIGHT = dict.fromkeys(("tertial", "secondary", "primary"), _box())
-_WINGS = _FLIGHT | {"coverts": _box()}
+_COVERTS = {"coverts": ((0, 0.24, 1), (5, 0.17, 1), (6.3, 0, 1), (7, 0, 1))}
+_SCAPULARS = {"coverts": ((0, 0, 0.24), (5, 0, 0.17), (6.3, 0, 0.02))}
 
 ZONES: dict[str, dict[str, Outline]] = {
     **{name: {"skin": outline} for name, outline in _SKIN.items()},
     **{name: {"skin": _SKIN[name], "crest": _box()} for name in ("head", "hood", "cowl", "cap", "crown")},
     "body": dict.fromkeys(SHEETS, _box()),
-    "skin": {"skin": _box(), "crest": _box()},
+    "skin": {"skin": _box(), "crest": _box()} | _SCAPULARS,
     "under": {"skin": tuple((station, low, 1) for station, _, low in _ABOVE), "lining": _box()},
-    "upper": _WINGS | {"skin": _ABOVE, "crest": _box(), "rectrix": _box()},
+    "upper": dict.fromkeys(SHEETS.keys() - {"lining"}, _box()) | {"skin": _ABOVE},
+    **{name: {"skin": _SKIN[name]} | _SCAPULARS for name in ("mantle", "braces")},
     "crest": {"crest": _box()},
-    "wings": _WINGS,
-    "coverts": {"coverts": _box()},
+    "wings": _COVERTS | _FLIGHT,
+    "coverts": _COVERTS,
     "lining": {"lining": _box()},
-    "shoulder": {"coverts": _box(0, 5, 0, 0.62)},
+    "shoulder": {"coverts": ((0, 0.2, 0.85), (3, 0.2, 0.72), (5, 0.22, 0.6), (5.5, 0.3, 0.5))},
     "greater": {"coverts": _box(6, 7, 0, 0.7)},
-    "upper_bar": {"coverts": _box(5.55, 6, 0, 0.64)},
-    "bar": {"coverts": _box(6.68, 7, 0, 0.66)},
+    "upper_bar": {"coverts": _box(5.6, 6, 0.16, 0.62)},
+    "bar": {"coverts": _box(6.7, 7, 0.08, 0.64)},
     "flight": _FLIGHT,
     "tertials": {"tertial": _box()},
     "secondaries": {"secondary": _box()},
@@ -98,10 +100,10 @@ ZONES: dict[str, dict[str, Outline]] = {
     "tertial_tips": {"tertial": _box(0.85)},
     "trailing": {"secondary": _box(0.9)},
     "speculum": {"secondary": _box(0.3, 0.88)},
-    "secondary_base": {"secondary": _box(0, 0.58)},
-    "patch": {"primary": _box(0, 0.5, 0, 0.85)},
-    "tips": {"primary": ((0.45, 1, 1), (0.6, 0.6, 1), (0.9, 0.25, 1), (1, 0.25, 1))},
-    "mirrors": {"primary": _box(0.95)},
+    "secondary_base": {"secondary": ((0, 0, 1), (0.45, 0, 1), (0.62, 0.7, 1))},
+    "patch": {"primary": ((0, 0, 0.85), (0.36, 0, 0.85), (0.56, 0, 0.3))},
+    "tips": {"primary": ((0.35, 1, 1), (0.6, 0.65, 1), (0.85, 0.38, 1), (1, 0.38, 1))},
+    "mirrors": {"primary": _box(0.965)},
     "tail": {"rectrix": _box()},
     "tail_centre": {"rectrix": _box(0, 1, 0, 0.3)},
     "tail_sides": {"rectrix": _box(0, 1, 0.8, 1)},
