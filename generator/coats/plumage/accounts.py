@@ -22,7 +22,7 @@ DETAILS = (
     *("band", "rump", "vent", "flank", "shoulder", "bar", "patch", "tail_tip", "tail_band", "tail_sides"),
 )
 """What one bird may borrow from another."""
-RECOLOURED, BORROWING, DRAB = 0.25, 0.25, 0.12
+RECOLOURED, BORROWING, DRAB = 0.3, 0.35, 0.12
 """The shares of birds that swap colours, that borrow details, and that are as drab as a hen or a juvenile."""
 
 _WORD = re.compile(r"(\??)(\w+)([=~])(.+)")
@@ -53,11 +53,13 @@ def accounts(family: str) -> dict[str, str]:
 
 
 def draw_layers(family: str, rng: np.random.Generator) -> list[Layer]:
-    """One of the `family`'s accounts, varied for an individual."""
+    """One of the `family`'s accounts, varied for an individual. Its bare parts keep their usual colours."""
     own, other = (_any(list(accounts(name).values()), rng) for name in (family, _any([family, "songbird"], rng)))
     palette = draw_palette(rng, rng.random() < RECOLOURED, rng.uniform(0.4, 0.85) * (rng.random() < DRAB))
     borrowed = [layer for layer in read(other, palette, rng) if layer.zone in DETAILS and rng.random() < 0.6]
-    return read(own, palette, rng) + borrowed[: 3 * (rng.random() < BORROWING)]
+    feathered = [layer for layer in read(own, palette, rng) if layer.zone not in BARE]
+    bare = [layer for layer in read(own, draw_palette(rng), rng) if layer.zone in BARE]
+    return feathered + bare + borrowed[: 3 * (rng.random() < BORROWING)]
 
 
 def draw_palette(rng: np.random.Generator, recoloured: bool = False, drab: float = 0) -> dict[str, np.ndarray]:

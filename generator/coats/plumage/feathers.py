@@ -11,7 +11,7 @@ from grevy.curves import smoothstep
 
 SKY = rgb(0.8, 0.95, 1.25)
 """The tint of the sheen that shows the form of even a black bird."""
-MELANIN = rgb(0.05, 0.042, 0.04)
+MELANIN, PALEST = rgb(0.05, 0.042, 0.04), 0.72
 
 _SKIN, _CREST, _COVERTS, _LINING = (list(SHEETS).index(name) for name in ("skin", "crest", "coverts", "lining"))
 
@@ -19,7 +19,7 @@ _SKIN, _CREST, _COVERTS, _LINING = (list(SHEETS).index(name) for name in ("skin"
 def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, scale: float) -> Painter:
     """`chart` is from `paint_chart`. Both sides of the bird are the same."""
     cut, boldness = Feathering(rng, scale), dict(zip(MARKS, rng.uniform(0.65, 1.15, len(MARKS)).tolist(), strict=True))
-    boldness["gloss"] = rng.uniform(0.25, 1)
+    boldness["gloss"], contrast = rng.uniform(0.25, 1), rng.uniform(0.8, 0.98)
     drift, broad = cut.noise(bird.points, 1.1), cut.noise(bird.points + 9, 1.5)
     # Zones wander a little, except round the eye and on the midlines.
     free = (bird.sheet == _SKIN) * smoothstep(0.1, 1.3, np.linalg.norm(bird.points - bird.eye, axis=1))
@@ -29,8 +29,9 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, sca
     shine = smoothstep(0.2, 1.1, (bird.normals * light / np.linalg.norm(light)).sum(axis=1) + 0.15 * drift[2])
     places = np.column_stack([lengthwise, crosswise, bird["feather_across"], bird["underside"], bird["crest"]])
     tones = np.column_stack([shine, rng.uniform(0.05, 0.14) * (broad[0] + 0.5 * drift[2]), 0.035 * broad[1]])
-    sheen, pallor, dusk = rng.uniform(0.003, 0.02), rng.uniform(0.3, 1), rng.uniform(0.15, 0.75)
-    below = mix(rgb(0.2, 0.195, 0.19), chart[GROUND, HEIGHT // 2, STARTS["lining"], None], 0.5)
+    sheen, pallor, dusk = rng.uniform(0.003, 0.02), rng.uniform(0.2, 0.8), rng.uniform(0.15, 0.75)
+    lining = chart[GROUND, HEIGHT // 2, STARTS["lining"], None]
+    below = 0.04 + 0.2 * lining + 0.5 * lining.mean()
     starts, widths = np.array(list(STARTS.values())), np.array([pixels for _, pixels in SHEETS.values()])
 
     def coloured(texels: Texels, vanes: Vanes, sheet: np.ndarray) -> np.ndarray:
@@ -46,12 +47,12 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, sca
                 cover = amount * (boldness[mark] * shine).clip(0, 1)
             else:
                 size = boldness[mark] * (0.4 + 0.6 * amount)
-                cover = smoothstep(0.35, -0.35, vanes.marks[mark] - size) * smoothstep(0, 0.6, amount) * 0.92
+                cover = smoothstep(0.35, -0.35, vanes.marks[mark] - size) * smoothstep(0, 0.6, amount) * contrast
             colour = mix(colour, found[FRINGE if mark == "edge" else INK], cover)
         # Light scatters in pale feathers and fills their shadows.
         colour = (colour + sheen * SKY * shine) * np.exp((vanes.shade + tone) * (1.15 - colour.min(axis=0)))
         colour[::2] *= np.exp(np.array([[1], [-1.5]], np.float32) * warmth)
-        return colour
+        return np.minimum(colour, mix(colour, PALEST, 0.6))
 
     def painter(texels: Texels) -> np.ndarray:
         along, round_, across, underside, crest = np.ascontiguousarray(texels(places).T)
@@ -64,12 +65,14 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, sca
             colour[:, on] = coloured(
                 texels[on], cut.covert(along[on], round_[on]), np.where(underside[on] > 0.5, _LINING, _COVERTS)
             )
+            colour[:, on] = mix(colour[:, on], below, 0.35 * pallor * smoothstep(0.5, 1, underside[on]))
         if (on := sheet > _LINING).any():
             above = coloured(texels[on], cut.quill(along[on], round_[on], across[on]), sheet[on])
             # The bright pigments lie on the outer vane, and melanin hardens the rest. White feathers have neither.
-            inner = smoothstep(0.95, 0.55, across[on]) * smoothstep(0.45, 0.25, above.min(axis=0))
+            inner = smoothstep(0.95, 0.55, across[on]) * smoothstep(0.35, 0.15, above.min(axis=0))
             above = mix(above, np.minimum(above, MELANIN), dusk * inner)
-            colour[:, on] = mix(above, np.sqrt(above * below), pallor * smoothstep(0.5, 1, underside[on]))
+            paler = np.maximum(above, np.minimum(1.4 * np.sqrt(above * below), below))
+            colour[:, on] = mix(above, paler, pallor * smoothstep(0.5, 1, underside[on]))
         return colour
 
     return painter

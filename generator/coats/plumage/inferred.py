@@ -22,7 +22,8 @@ def inferred_attributes(model: AnimalModel, marks: dict[str, np.ndarray]) -> dic
     fields["bill"], fields["bill_along"] = smoothstep(-0.3, 0.3, ahead), ahead.clip(0, 1)
     fields["bare_leg"] = smoothstep(1.1, 0.9, points[:, 2] / max(marks["left_shin"][2], 1e-6))
     wing, tail = (_in_part(model, word) for word in ("wing", "tail"))
-    fields["around"] = np.where(wing, 0.5 * fields["around"], fields["around"])
+    # The arm is part of the skin, and takes the colours of the back.
+    fields["around"] *= 1 - 0.4 * (wing & (points[:, 2] < marks["throat"][2]))
     for group, is_tail in ((wing, False), (tail, True)):
         own = [pieces == piece for piece in np.unique(pieces[group]) if piece != np.bincount(pieces).argmax()]
         _plates(points, own, is_tail, fields)

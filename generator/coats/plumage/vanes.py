@@ -33,14 +33,15 @@ class Feathering:
     def __init__(self, rng: np.random.Generator, scale: float) -> None:
         self.noise, self.chances = Noise(rng), rng.uniform(-1, 1, (PERIOD, PERIOD, 3)).astype(np.float32)
         size = rng.uniform(0.8, 1.2) * scale**0.5
-        self.rows, self.columns, self.coverts = 5 / size, 16 / size, rng.uniform(15, 21)
-        self.fray, self.relief, self.grain = rng.uniform(0.1, 0.28), rng.uniform(0.08, 0.24), rng.uniform(0.05, 0.11)
-        self.ruffle, self.streaks, self.scaly = rng.uniform(0.05, 0.4), rng.uniform(0.75, 1.15), rng.random() ** 2
+        self.rows, self.columns, self.coverts = 4.6 / size, 16 / size, rng.uniform(15, 21)
+        self.fray, self.relief, self.grain = rng.uniform(0.1, 0.28), rng.uniform(0.1, 0.3), rng.uniform(0.06, 0.14)
+        self.ruffle, self.streaks, self.scaly = rng.uniform(0.1, 0.55), rng.uniform(0.75, 1.15), rng.random() ** 2
         self.bars, self.quill_bars, self.fringe = rng.uniform(0.7, 1.1), rng.uniform(5, 10), rng.uniform(0.7, 1.3)
 
     def contour(self, station: np.ndarray, around: np.ndarray) -> Vanes:
         """On the skin, where loose barbs blur the outlines."""
-        rows, columns = station * self.rows, around * self.columns
+        finer = np.tanh(station / 2)  # the rows lie closer on the head
+        rows, columns = (station + 2.4 * finer) * self.rows, around * self.columns
         plane = np.column_stack([rows, columns, np.zeros_like(rows)])
         broad = self.noise(plane, (5, 2.2, 1))
         plane[:, 1] += 0.16 * broad[0]
@@ -65,9 +66,10 @@ class Feathering:
             "mottle": 1.2 + 0.5 * one.luck + 0.5 * self.noise(plane, (0.5, 0.4, 1))[0],
             "edge": np.minimum(one.depth / 0.26, (1 - np.abs(one.across)) / 0.2) / self.fringe + 0.3 + 0.3 * one.luck,
         }
-        lengthwise = mix(rows, one.row - 0.6, 0.5 * loose) + 0.25 * tufts[1]
+        shift = 0.5 * loose * (one.row - 0.6 - rows) + 0.25 * tufts[1] + self.fray * barbs[0]
+        lengthwise = station + shift / (self.rows * (2.2 - 1.2 * finer**2))
         crosswise = mix(columns, one.column, 0.45 * loose) + 0.08 * barbs[2]
-        return Vanes(lengthwise / (7 * self.rows), crosswise / self.columns, shade, one.luck, marks)
+        return Vanes(lengthwise / 7, crosswise / self.columns, shade, one.luck, marks)
 
     def covert(self, along: np.ndarray, rank: np.ndarray) -> Vanes:
         """On the wing, where they grow larger and neater from row to row."""
@@ -76,7 +78,7 @@ class Feathering:
         barbs, neat = self.noise(plane, (0.9, 0.2, 1)), smoothstep(3.5, 5.5, rows)
         one = shingles(rows + 0.6 * self.fray * (1 - 0.9 * neat) * barbs[0], columns, self.chances, 0.25)
         side, plain = np.abs(one.across), (1 - neat) * (1.1 - self.scaly) + 0.2 + 0.25 * one.luck
-        shade = (0.12 + 0.3 * neat) * (0.25 * one.luck + 0.35 - _shadow(one.gap) + 0.45 * neat * one.across)
+        shade = (0.2 + 0.35 * neat) * (0.25 * one.luck + 0.35 - _shadow(one.gap) + 0.45 * neat * one.across)
         marks = {
             "streak": side / 0.3 + 0.3 * one.luck,
             "shaft": side / 0.55 + smoothstep(0.4, 0, one.depth) * 0.7,
@@ -93,7 +95,7 @@ class Feathering:
         luck, side = self.chances[np.rint(rank * 20).astype(np.intp) % PERIOD, 0, 0], np.abs(across)
         plane = np.column_stack([along - 0.06 * side, across, 20 * rank])
         barbs, blots = self.noise(plane, (0.015, 1.2, 1)), self.noise(plane, (0.07, 0.5, 1))
-        shade = 0.07 * luck + 0.45 * self.grain * (barbs[0] + blots[0]) - 0.5 * smoothstep(0.5, -0.4, across) + 0.1
+        shade = 0.07 * luck + 0.45 * self.grain * (barbs[0] + blots[0]) - 0.6 * smoothstep(0.6, -0.3, across) + 0.15
         shade += 0.25 * smoothstep(0.85, 1, along) - 0.3 * smoothstep(0.14, 0.04, np.abs(across - 0.15))
         worn = 0.25 + 0.35 * rank * along + 0.15 * blots[2]
         bars = np.abs((self.quill_bars * (along + 0.02 * side) + 0.1 * luck + 0.03 * blots[1]) % 1 - 0.5)
