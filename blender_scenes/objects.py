@@ -12,6 +12,7 @@ from grevy.frame import near
 from grevy.geometry.camera import Camera
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
+from grevy.model.rims import rim_faces
 from grevy.scene import Light
 
 SUN_ANGLE = np.radians(0.53)
@@ -74,12 +75,15 @@ def add_mesh(name: str, vertices: Any, faces: Any) -> Matte:
 
 
 def add_animal(model: AnimalModel, name: str, textured: bool = True) -> Matte:
-    """The model's template, smooth-shaded."""
+    """The model's template, smooth-shaded but for the rims of thin plates."""
     animal = add_mesh(name, model.template.tolist(), model.faces.tolist())
-    animal.object.data.shade_smooth()
+    mesh = animal.object.data
+    mesh.shade_smooth()
+    for corner in (3 * rim_faces(model)[:, None] + np.arange(3)).ravel().tolist():
+        mesh.edges[mesh.loops[corner].edge_index].use_edge_sharp = True
     if textured:
         uv = model.uv[model.uv_faces] * (1, -1) + (0, 1)
-        animal.object.data.uv_layers.new(name="atlas").data.foreach_set("uv", uv.astype(np.float32).ravel())
+        mesh.uv_layers.new(name="atlas").data.foreach_set("uv", uv.astype(np.float32).ravel())
     return animal
 
 

@@ -10,6 +10,7 @@ from generator.render.sunlight import ShadowMap, sunlit
 from grevy.colour import decode_table
 from grevy.frame import SUBSAMPLES, Frame
 from grevy.kernels import kernel
+from grevy.model.rims import rim_faces
 from grevy.scene import Scene
 
 SAME_SURFACE = 3.0
@@ -42,7 +43,7 @@ def shade(
             *frame.window_of(a).inside(frame.window),
             a * len(model.faces),
             _planes(frame.points[own], model.faces, model.uv * np.float32(size), model.uv_faces),
-            frame.sides[a * len(model.faces) : (a + 1) * len(model.faces)],
+            _lit_corners(frame, a, attributes[:, :3]),
             attributes,
             coat.rgba.view(np.uint32)[..., 0],
             blend or frame.camera.width > size,  # texels larger than pixels would show their edges
@@ -53,6 +54,16 @@ def shade(
             out,
         )
     return out
+
+
+def _lit_corners(frame: Frame, animal: int, normals: np.ndarray) -> np.ndarray:
+    """One animal's `Frame.sides`. A plate's rim is lit as the side that shows, or a pixel whose centre fell on it would
+    be a speck of the other side's light."""
+    corners, rims = np.split(frame.sides, frame.count)[animal], rim_faces(frame.model)
+    if len(rims):
+        corners, own = corners.copy(), corners[rims]
+        corners[rims] = np.take_along_axis(own, (normals[own] @ frame.camera.R[2]).argmin(axis=1)[:, None], axis=1)
+    return corners
 
 
 @kernel(error_model="numpy")

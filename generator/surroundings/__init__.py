@@ -48,7 +48,7 @@ class Surroundings:
         self, rng: np.random.Generator, model: AnimalModel, place: Place, camera: Camera, herd: Sequence[Standing]
     ) -> None:
         self.rng, self.model, self.place, self.camera, self.herd = rng, model, place, camera, herd
-        self._plant = draw_plant(rng, model.length) if place in PERCHES else None
+        self._plant = draw_plant(rng, model.length, self._focus / camera.K[0, 0]) if place in PERCHES else None
         self._water: Water | None = None
 
     def background(self, catalogue: Catalogue, rng: np.random.Generator, light: Light) -> Background:

@@ -60,6 +60,8 @@ def draw_twigs(rng: np.random.Generator, frame: Frame, light: Light) -> Cover:
     outward = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)])
     starts = camera.to_world(targets * (0, 0, 1) + 0.72 * width * outward)
     reaches = (camera.to_world(targets) - starts) * rng.uniform(0.8, 1.6, (count, 1))
-    twigs = sprays(rng, draw_plant(rng, length), starts, reaches, length * rng.uniform(0.005, 0.018, count))
+    twigs = sprays(
+        rng, draw_plant(rng, length, frame.pixel_size), starts, reaches, length * rng.uniform(0.005, 0.018, count)
+    )
     blur = camera.width / 640 * log_uniform(rng, 0.6, 4)
     return Cover.of(picture_of(twigs, camera, light, blur, fine=blur < 1), frame, painted=False)

@@ -155,7 +155,9 @@ def _trunk(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
     heights = np.linspace(-1, 1, 25) * sitter.reach
     sway = rng.normal(0, 0.06, 2) * np.maximum(abs(heights[:, None]) - 0.5 * sitter.length, 0) ** 2 / sitter.reach
     centres = np.column_stack([np.array([x, y]) + sway, z + heights])
-    bark = plant.bark._replace(furrows=0.25 + 0.6 * rng.random(), texel=1.4 * plant.bark.texel, stretch=3)
+    bark = plant.bark._replace(
+        furrows=0.25 + 0.6 * rng.random(), texel=rng.uniform(1.2, 2.6) * plant.bark.texel, stretch=3
+    )
     return tubes(rng, centres[None], radius * (1 - 0.06 * heights[None] / sitter.reach), bark, 28, 0.012)
 
 

@@ -30,10 +30,11 @@ def albedo(rng: np.random.Generator, palette: Palette) -> np.ndarray:
     return (pick(rng, palette) / 255) ** 2.2
 
 
-def draw_plant(rng: np.random.Generator, length: float) -> Plant:
-    """For an animal that is `length` metres long."""
+def draw_plant(rng: np.random.Generator, length: float, pixel: float) -> Plant:
+    """For an animal that is `length` metres long, where a pixel spans `pixel` metres. A finer grain would flicker."""
     rough, speckle, lichen, season = rng.random(4)
-    grain = rough**2 * 0.8, 0.2 + 0.5 * speckle, max(1.8 * lichen - 0.8, 0), length * log_uniform(rng, 0.0012, 0.003)
+    texel = max(length * log_uniform(rng, 0.0012, 0.003), 0.75 * pixel)
+    grain = rough**2 * 0.8, 0.2 + 0.5 * speckle, max(1.8 * lichen - 0.8, 0), texel
     bark = Surface(albedo(rng, _BARK) * log_uniform(rng, 0.18, 0.9), *grain, 1 + 3 * rough)
     leaf = Surface(albedo(rng, _AUTUMN if season > 0.9 else LEAVES * 2 + DRY_LEAVES), 0.08, 0.2, 0, 1)
     size = length * log_uniform(rng, 0.1, 0.38) * (season > 0.38)
