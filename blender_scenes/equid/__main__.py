@@ -5,7 +5,8 @@ from pathlib import Path
 import tyro
 
 from blender_scenes.equid.build import build_equid
-from grevy.model.storage import BUILT_IN, save_model
+from blender_scenes.modelling.saving import write_model
+from grevy.model.storage import BUILT_IN
 
 
 def rebuild(out: Path = BUILT_IN / "equid.npz", /) -> None:
@@ -14,12 +15,7 @@ def rebuild(out: Path = BUILT_IN / "equid.npz", /) -> None:
     Args:
         out: The model file to write.
     """
-    model = build_equid()
-    partial = out.with_suffix(".partial")
-    with partial.open("wb") as file:
-        save_model(model, file)
-    partial.replace(out)
-    print(f"{out}: {len(model.template)} vertices, {len(model.faces)} faces")
+    write_model(build_equid(), out)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 
 from blender_scenes.equid import head
 from blender_scenes.equid.regions import CARPUS, HOCK
-from blender_scenes.equid.rig import ring_round
+from blender_scenes.modelling.blends import on_both_sides, on_skin, ring_round
 
 # A name with {} has a left and a right point. These lie on the skin, nearest to the place given.
 _ON_SKIN = {
@@ -51,20 +51,8 @@ _INSIDE = {
 
 def landmarks(vertices: np.ndarray, mirror: np.ndarray) -> dict[str, np.ndarray]:
     """Each landmark's (V,) weights on the whole mesh."""
-    rows = {}
-    for name, place in _ON_SKIN.items():
-        distance = np.linalg.norm(vertices - place, axis=1)
-        closeness = np.maximum(np.sort(distance)[6] ** 2 - distance**2, 0) ** 2
-        rows[name] = closeness / closeness.sum()
+    rows = {name: on_skin(np.linalg.norm(vertices - place, axis=1)) for name, place in _ON_SKIN.items()}
     for name, (place, radius) in _INSIDE.items():
         distance = np.linalg.norm(vertices - place, axis=1)
         rows[name] = ring_round(np.array(place), vertices, np.exp(-((distance / radius) ** 4)))
-
-    named = {}
-    for name, row in rows.items():
-        if "{" in name:
-            named[name.format(side="left", Side="Left")] = row
-            named[name.format(side="right", Side="Right")] = row[mirror]
-        else:
-            named[name] = (row + row[mirror]) / 2
-    return named
+    return on_both_sides(rows, mirror)

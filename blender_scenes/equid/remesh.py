@@ -6,7 +6,8 @@ import bpy
 import numpy as np
 
 from blender_scenes.equid.clay import Clay
-from grevy.geometry.mesh import directed_edges, face_areas, vertex_normals
+from blender_scenes.modelling.islands import blender_object, border
+from grevy.geometry.mesh import face_areas, vertex_normals
 
 Sizing = Callable[[np.ndarray], np.ndarray]
 Triangle = tuple[int, int, int]
@@ -24,23 +25,6 @@ def remesh(clay: Clay, edge_length: Sizing, rounds: int = 14) -> tuple[np.ndarra
         for _ in range(3):
             vertices = _relaxed(vertices, faces, edge_length(vertices), clay)
     return vertices, faces
-
-
-def border(faces: np.ndarray) -> np.ndarray:
-    """(N, 2) directed edges that have a face on one side only."""
-    edges = directed_edges(faces).astype(np.int64)
-    return edges[~np.isin(edges @ [1 << 32, 1], edges @ [1, 1 << 32])]
-
-
-def blender_object(vertices: np.ndarray, faces: np.ndarray) -> "bpy.types.Object":
-    """A mesh object, alone and active in an empty scene."""
-    bpy.ops.wm.read_factory_settings(use_empty=True)
-    mesh = bpy.data.meshes.new("equid")
-    mesh.from_pydata(vertices.tolist(), [], faces.tolist())
-    made = bpy.data.objects.new("equid", mesh)
-    bpy.context.collection.objects.link(made)
-    bpy.context.view_layer.objects.active = made
-    return made
 
 
 def _decimated(vertices: np.ndarray, quads: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

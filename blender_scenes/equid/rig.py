@@ -5,6 +5,7 @@ import numpy as np
 from blender_scenes.equid import head
 from blender_scenes.equid.clay import along
 from blender_scenes.equid.regions import CARPUS, HOCK, Regions, past_the_throat, up_the_neck
+from blender_scenes.modelling.blends import ring_round
 from grevy.curves import smoothstep
 
 SPINE = ("pelvis", "pelvis0", "spine", "spine0", "spine1", "spine2", "spine3")
@@ -108,13 +109,6 @@ def skin_weights(regions: Regions) -> np.ndarray:
     # Taking the fifth largest from all, instead of dropping it, leaves no step where two joints change rank.
     weights = np.maximum(weights - np.sort(weights, axis=1)[:, -5:-4], 0)
     return weights / weights.sum(axis=1, keepdims=True)
-
-
-def ring_round(point: np.ndarray, vertices: np.ndarray, closeness: np.ndarray) -> np.ndarray:
-    """(V,) weights that sum to one and give `point` exactly, as near to proportional to `closeness` as that allows."""
-    closeness = np.where(closeness > 0.02 * closeness.max(), closeness, 0)
-    basis = np.column_stack([np.ones(len(vertices)), vertices - point])
-    return closeness * (basis @ np.linalg.solve(basis.T @ (closeness[:, None] * basis), np.eye(4)[0]))
 
 
 def joint_regressor(vertices: np.ndarray, places: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -3,18 +3,15 @@
 from itertools import pairwise
 from typing import Any
 
-import bpy
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from blender_scenes.equid import head
-from blender_scenes.equid.packing import pack
 from blender_scenes.equid.regions import Regions, past_the_throat, without_teeth
-from blender_scenes.equid.remesh import blender_object, border
+from blender_scenes.modelling.islands import border, flattened, island_borders, packed
 from grevy.geometry.mesh import directed_edges, face_areas, normalised
 
-SIZE = 256
 REGIONS = np.array([(0, 0, 224, 96), (0, 96, 128, 256), (128, 96, 224, 256), (224, 0, 256, 256)])
 """The four rectangles of SMALST's texture decoder: left, top, right and bottom, in texels."""
 
@@ -43,21 +40,8 @@ def unwrap(regions: Regions) -> np.ndarray:
     """(2, F, 3, 2) UVs of the left half's face corners, and of their mirror images."""
     vertices, faces = regions.vertices, regions.faces
     labels = _islands(regions)
-    flat = _flattened(vertices, faces, _seams(vertices, faces, labels))
-    surface = np.linalg.norm(face_areas(vertices, faces), axis=1)
-    uv = np.empty((2, *flat.shape))
-    for region, (left, top, right, bottom) in enumerate(REGIONS):
-        names = [name for name, (home, _) in _ISLANDS.items() if home == region]
-        pieces = []
-        for name in names:
-            piece = flat[labels == name]
-            area = np.linalg.det(piece[:, 1:] - piece[:, :1]).sum() / 2
-            piece = piece * _ISLANDS[name][1] * np.sqrt(surface[labels == name].sum() / area)
-            # Blender's v runs upwards. So it is the left side that is turned over, and neither looks mirrored.
-            pieces += [piece * (1, -1), piece]
-        for k, piece in enumerate(pack(pieces, right - left, bottom - top)):
-            uv[k % 2, labels == names[k // 2]] = (piece + np.array([left, top])) / SIZE
-    return uv
+    flat = flattened(vertices, faces, _seams(vertices, faces, labels))
+    return packed(vertices, faces, flat, labels, _ISLANDS, REGIONS)
 
 
 def _islands(regions: Regions) -> np.ndarray:
@@ -81,7 +65,7 @@ def _islands(regions: Regions) -> np.ndarray:
 
 
 def _seams(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> set[frozenset[int]]:
-    seams = {frozenset(edge) for name in _ISLANDS for edge in border(faces[labels == name]).tolist()}
+    seams = island_borders(faces, labels)
     for name, places in _SLITS.items():
         island = faces[labels == name]
         a, b = directed_edges(island).T
@@ -97,14 +81,3 @@ def _seams(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> set[f
                 seams.add(frozenset((end, previous[end])))
                 end = previous[end]
     return seams
-
-
-def _flattened(vertices: np.ndarray, faces: np.ndarray, seams: set[frozenset[int]]) -> np.ndarray:
-    mesh = blender_object(100 * vertices, faces).data
-    for edge in mesh.edges:
-        edge.use_seam = frozenset(edge.vertices) in seams
-    bpy.ops.object.mode_set(mode="EDIT")
-    bpy.ops.mesh.select_all(action="SELECT")
-    bpy.ops.uv.unwrap(method="MINIMUM_STRETCH", iterations=30, no_flip=True)
-    bpy.ops.object.mode_set(mode="OBJECT")
-    return np.array([corner.uv for corner in mesh.uv_layers[0].data]).reshape(-1, 3, 2)

@@ -1,0 +1,1 @@
+"""What the built-in animals' build scripts share. Each models its left half."""
