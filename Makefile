@@ -25,6 +25,7 @@ benchmark: .venv/installed
 
 model: .venv/installed
 	$(BIN)/python -m blender_scenes.equid
+	$(BIN)/python -m blender_scenes.bird
 
 gallery: .venv/installed-dev
 	$(BIN)/python docs/make_pictures.py

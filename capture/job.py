@@ -34,7 +34,7 @@ WELL_SEEN = 0.4
 
 def run(command: CaptureCommand) -> None:
     """Capture all that can be, and then fail if an annotation had to be left out."""
-    model, root = command.load_model(), user_path(command.out)
+    model, root = command.load_model(command.coco), user_path(command.out)
     source, prior = command.read_labels(command.coco, model, photos=True), pose_prior(model, command.pose_prior)
     species = command.species or _species(source, model)
     fitter, weights = _starter(command, model, species, prior, source)

@@ -33,6 +33,7 @@ from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
 from grevy.model.prior_file import encode_prior, prior_fingerprint
 from grevy.model.storage import chosen_model, encode_model, fingerprint
+from grevy.model.subdivision import subdivided
 from grevy.sheet import write_sheet
 from pose_priors import PosePrior
 
@@ -50,7 +51,7 @@ def run_job(chosen: Options) -> Dataset:
     report: Callable[[str], None] = (lambda line: None) if chosen.quiet else say
     started, root = time.monotonic(), chosen.root
     captured = open_captured(chosen)
-    model = captured.model if captured else chosen_model(chosen.model, chosen.species)
+    model = captured.model if captured else subdivided(chosen_model(chosen.model, chosen.species), chosen.subdivision)
     prior = pose_prior(model, chosen.pose_prior)
     check_names(chosen, model, prior)
     stored = check_folder(root)
@@ -62,7 +63,9 @@ def run_job(chosen: Options) -> Dataset:
     if chosen.pose_prior:  # the workers read the dataset's copy, so the file may change while they run
         sources["pose_prior"] = prior_fingerprint(prior, model)
         absolute = dataclasses.replace(absolute, pose_prior=root.absolute() / POSE_PRIOR)
-    run = Run(os.urandom(8).hex(), absolute, captured, encode_model(model) if chosen.model else None)
+    run = Run(
+        os.urandom(8).hex(), absolute, captured, encode_model(model) if chosen.model or chosen.subdivision else None
+    )
     workers = min(chosen.workers or _default_workers(), chosen.subjects * chosen.per_subject)
 
     try:

@@ -39,7 +39,9 @@ class Options:
     model: Path | None = None
     """A file from `grevy import-model`, or a dataset's folder, in place of the built-in model."""
     species: str = "zebra"
-    """zebra or horse. With --model, one of that model's: its first, unless this is given."""
+    """zebra, horse or bird. With --model, one of that model's: its first, unless this is given."""
+    subdivision: Annotated[int, Meta(ge=0, le=1)] = 0
+    """1 smooths the model by Loop subdivision, to four times the faces."""
     preset: Literal["wild", "paper"] = "wild"
     """wild: herds, foliage, and cameras and light as in real photos. paper: one clean, whole animal. It only gives the
     next six options their defaults, which are all 0 under paper."""
@@ -122,6 +124,8 @@ class Options:
     def settings(self) -> dict[str, Any]:
         """What the dataset stores: all that bears on its samples, as plain JSON values and with no paths."""
         values = {name: value for name, value in _plain(self).items() if name not in ("out", "workers", "quiet")}
+        if not self.subdivision:  # a dataset's model is stored as subdivided, and may then be given as --model
+            del values["subdivision"]
         values |= {f"{feature}_share": self.share(feature) for feature in WILD}
         return values | {name: _text(Path(values[name]).name) for name in PATHS if values.get(name)}
 
@@ -137,6 +141,8 @@ def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None =
         raise GrevyError(f"A dataset holds at most {MAX_SAMPLES:,} samples. Lower --subjects or --per-subject.")
     if options.elevation[0] > options.elevation[1]:
         raise GrevyError("--elevation takes the lowest angle first, and then the highest.")
+    if options.subdivision and options.subjects_from:
+        raise GrevyError("Captured subjects keep the mesh that they were captured with. Leave out --subdivision.")
     if options.stage and (options.renderer == "raster" or options.unlit):
         raise GrevyError("Only the cycles renderer can draw a --stage. Leave out --renderer raster and --unlit.")
     return dataclasses.replace(options, renderer="cycles") if options.stage else options

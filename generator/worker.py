@@ -43,7 +43,7 @@ class Run:
     options: Options
     captured: Captured | None = None
     model_file: bytes | None = None
-    """The content of --model, so that the file may change or go while the workers run."""
+    """The model's content, unless it is built in and not subdivided. So --model may change while the workers run."""
 
     @property
     def model(self) -> AnimalModel:

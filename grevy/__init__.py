@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from grevy.geometry.camera import project
     from grevy.model.keypoints import keypoint_weights
     from grevy.model.storage import built_in_model, load_model
+    from grevy.model.subdivision import subdivided
     from grevy.prediction.options import Refinement
     from grevy.prediction.predictor import Predictor
     from grevy.prediction.result import Prediction
@@ -46,6 +47,7 @@ __all__ = [
     "read_labels",
     "render_silhouette",
     "render_textured",
+    "subdivided",
     "verify",
 ]
 
@@ -61,6 +63,7 @@ _HOMES = {
     "keypoint_weights": "model.keypoints",
     "built_in_model": "model.storage",
     "load_model": "model.storage",
+    "subdivided": "model.subdivision",
     "read_coco": "annotations.reader",
     "read_labels": "annotations.labels",
     "Evidence": "fitting.evidence",

@@ -46,6 +46,8 @@ def stream_options(config: Path | None, design: Design, species: str = Options.s
     options = make_options((vars(read_config(config, defaults)) if config else defaults) | {"model": None})
     if options.renderer != "raster":
         raise GrevyError(f"{config}: --stream has only the raster renderer. Leave out renderer and stage.")
+    if options.subdivision:
+        raise GrevyError(f"{config}: --stream does not subdivide. Give --model the folder of a subdivided dataset.")
     if options.subjects_from:
         raise GrevyError(f"{config}: --stream draws procedural subjects. Generate a dataset from the captured ones.")
     return options

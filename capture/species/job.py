@@ -38,7 +38,7 @@ MOST_ANIMALS, MOST_IN_ALL = 200, 5000
 
 def run(command: CaptureSpeciesCommand) -> None:
     """Capture all that can be, and then fail if an annotation or a species had to be left out."""
-    model, root = command.load_model().only(command.species), user_path(command.out)
+    model, root = command.load_model(command.coco).only(command.species), user_path(command.out)
     source, prior = command.read_labels(command.coco, model), pose_prior(model, command.pose_prior)
     groups = by_species(source, model)
     files, settings = species_files(root, groups), [command.directions, prior_fingerprint(prior, model)]

@@ -18,7 +18,7 @@ class LearnPrior:
     share: Annotated[float, tyro.conf.arg(metavar="X")] = 0.5
     """How much of the prior comes from the fits. The rest is the model's own; 1 leaves that out."""
     species: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
-    """The built-in species that was fitted."""
+    """The built-in species that was fitted. Without it, what the fits say."""
     model: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """The model that was fitted, in place of --species. Captured subjects carry their own."""
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -12,6 +13,7 @@ from grevy.annotations.layout import holds, load_json
 from grevy.dataset.captured import INDEX
 from grevy.errors import GrevyError
 from grevy.model.animal import AnimalModel
+from grevy.model.storage import BUILT_IN_SPECIES
 from grevy.prediction.folder import PREDICTIONS
 from grevy.prediction.writer import FORMAT_VERSION
 
@@ -54,10 +56,27 @@ class _File(msgspec.Struct):
     annotations: list[Any]
 
 
+class _Head(msgspec.Struct):
+    info: _Info
+
+
+def fitted_species(paths: Sequence[Path]) -> str | None:
+    """A species of the built-in model that the first of these `read_fits` files names, if any."""
+    for path in paths[:1]:
+        with suppress(OSError, RecursionError, ValueError, msgspec.DecodeError):  # reading the fits says what is wrong
+            name = msgspec.json.decode(_file(path).read_bytes(), type=_Head).info.model
+            return next((species for species, model in BUILT_IN_SPECIES.items() if model == name), None)
+    return None
+
+
+def _file(path: Path) -> Path:
+    return path / PREDICTIONS if path.is_dir() else path
+
+
 def read_fits(paths: Sequence[Path], model: AnimalModel) -> Fits:
     """The fits of `model` in these files, or in these folders' predictions.json, but for the flagged ones and
     those of deleted subjects."""
-    files = {os.path.realpath(file): file for file in (path / PREDICTIONS if path.is_dir() else path for path in paths)}
+    files = {os.path.realpath(file): file for file in map(_file, paths)}
     poses, support, flagged, deleted = [], [], 0, 0
     for file in files.values():
         for one in _annotations(file, model):

@@ -8,7 +8,7 @@ import numpy as np
 from generator.posing import sample_pose
 from generator.priors.clips import MOST_FITS, learn_clips
 from generator.priors.commands import LearnPrior
-from generator.priors.fits import read_fits
+from generator.priors.fits import fitted_species, read_fits
 from grevy.console import say
 from grevy.dataset.format import MODEL
 from grevy.errors import GrevyError
@@ -36,9 +36,10 @@ def run(command: LearnPrior) -> None:
     for path in (out, sheet):
         if os.path.lexists(path):
             raise GrevyError(f"{path} is there already. Delete it, or choose another --out.")
-    carrier = next((path for path in map(user_path, command.fits) if (path / MODEL).is_file()), None)
-    model = chosen_model(command.model or carrier, command.species)
-    fits, base = read_fits([user_path(path) for path in command.fits], model), pose_prior(model)
+    paths = [user_path(path) for path in command.fits]
+    file = command.model or next((path for path in paths if (path / MODEL).is_file()), None)
+    model = chosen_model(file, command.species or (None if file else fitted_species(paths)))
+    fits, base = read_fits(paths, model), pose_prior(model)
     sampled = f" A random {MOST_FITS:,} of them stand for all." * (len(fits.poses) > MOST_FITS)
     gone = f" Of deleted subjects and skipped: {fits.deleted:,}." * bool(fits.deleted)
     say(f"Good fits: {len(fits.poses):,}. Flagged as failed and skipped: {fits.flagged:,}.{gone}{sampled}")

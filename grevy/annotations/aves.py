@@ -10,11 +10,9 @@ from grevy.annotations.reader import Lists
 from grevy.annotations.records import Coco
 from grevy.errors import GrevyError
 from grevy.geometry.window import Window
+from grevy.model.keypoints import BIRD_CONVENTIONS
 
-NAMES = (
-    *("left_eye", "right_eye", "forehead", "crown", "nape", "back", "throat", "breast", "bill_base", "bill_tip"),
-    *("left_foot", "left_shin", "right_foot", "right_shin", "tail_base", "tail_tip", "left_wingtip", "right_wingtip"),
-)
+NAMES = BIRD_CONVENTIONS["aves"].names
 KINDS = ("keypoints", "segmentations")
 MAX_BYTES = 2**30
 

@@ -96,10 +96,10 @@ def read_lists(
     listed = defaultdict(list)
     for image in file.images:
         if isinstance(image, dict):
-            listed[_key(image.get("id"))].append(image)
+            listed[id_key(image.get("id"))].append(image)
     by_image = defaultdict(list)
     for entry in entries:
-        by_image[_key(entry.image_id)].append(entry)
+        by_image[id_key(entry.image_id)].append(entry)
     names = [name for key in by_image for image in listed[key] if isinstance(name := image.get("file_name"), str)]
     folder = _folder(coco.path, images, names, photos or (photos is None and images is not None))
     for key, group in by_image.items():
@@ -110,7 +110,7 @@ def read_lists(
             continue
         for entry in group:
             try:
-                coco.animals.append(_annotation(entry, photo, kinds[_key(entry.category_id)], labels))
+                coco.animals.append(_annotation(entry, photo, kinds[id_key(entry.category_id)], labels))
             except GrevyError as error:
                 coco.problems.append(f"Annotation {entry.id!r}: {error}")
     if not coco.animals:
@@ -132,7 +132,7 @@ def _load(path: Path, labels: bool) -> Lists:
         ) from error
 
 
-def _key(id: Any) -> str:
+def id_key(id: Any) -> str:
     """7, 7.0 and "7" are the same id."""
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
 
@@ -150,19 +150,19 @@ def _chosen(
     """The single animals of the chosen categories, and those categories by their ids."""
     kinds: dict[str, _Category] = {}
     for kind in _as(list[_Category], file.categories, "has a list of categories that"):
-        if kinds.setdefault(_key(kind.id), kind) != kind:
+        if kinds.setdefault(id_key(kind.id), kind) != kind:
             raise GrevyError(f"has two categories with the id {kind.id!r}. Give each its own.")
     entries = []
     for number, raw in enumerate(file.annotations, 1):
         try:
             entry = _as(_Entry, raw, "it")
-            if _key(entry.category_id) not in kinds:
+            if id_key(entry.category_id) not in kinds:
                 raise GrevyError(f"no category has its category_id, {entry.category_id!r}.")
             entries.append(entry)
         except GrevyError as error:
             name = repr(raw["id"]) if isinstance(raw, dict) and "id" in raw else f"number {number} of the list"
             coco.problems.append(f"Annotation {name}: {error}")
-    counts = Counter(_key(entry.category_id) for entry in entries)
+    counts = Counter(id_key(entry.category_id) for entry in entries)
     names = {key: str(kinds[key].name or key) for key, _ in counts.most_common()}
     groups = {key: str(kinds[key].supercategory or "") for key in names}
     chosen = choose_categories(names, wanted, model, groups) if entries else set()
@@ -184,14 +184,14 @@ def _chosen(
         if not (categories or labels):
             raise fault
         # Those that have a mask and no keypoints can do without the names.
-        lost = [entry for entry in entries if _key(entry.category_id) == key and not (labels and _only_mask(entry))]
+        lost = [entry for entry in entries if id_key(entry.category_id) == key and not (labels and _only_mask(entry))]
         if lost:
             ids = listing([repr(entry.id) for entry in lost])
             coco.problems.append(f"Annotation{'s' * (len(lost) > 1)} {ids}: {coco.path.name} {fault}")
         if labels:
             categories[key] = Category(kinds[key].id, names[key])
-            entries = [entry for entry in entries if _key(entry.category_id) != key or _only_mask(entry)]
-    return _single([entry for entry in entries if _key(entry.category_id) in categories], coco), categories
+            entries = [entry for entry in entries if id_key(entry.category_id) != key or _only_mask(entry)]
+    return _single([entry for entry in entries if id_key(entry.category_id) in categories], coco), categories
 
 
 def _only_mask(entry: _Entry) -> bool:
@@ -205,7 +205,7 @@ def _single(entries: list[_Entry], coco: Coco) -> list[_Entry]:
         coco.notes.append(f"Skipped crowds: annotation{'s' * (len(crowds) > 1)} {listing(crowds)}.")
     kept: dict[str, _Entry] = {}
     for entry in (entry for entry in entries if not entry.iscrowd):
-        if kept.setdefault(_key(entry.id), entry) is not entry:
+        if kept.setdefault(id_key(entry.id), entry) is not entry:
             coco.problems.append(
                 f"Annotation {entry.id!r} of image {entry.image_id!r}: an earlier one has that id. Give each its own."
             )

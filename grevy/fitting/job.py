@@ -24,7 +24,7 @@ from grevy.prediction.result import Prediction
 
 def run(command: FitCommand) -> None:
     """Fit all that can be, and then fail if an annotation could not be used. A failed fit is only flagged."""
-    model = command.load_model()
+    model = command.load_model(command.coco)
     source = command.read_labels(command.coco, model)
     fitters = cache(lambda species: command.fitter(model, species=species))
     species = {a.category.name: command.species or species_named(a.category.name, model) for a in source.animals}

@@ -20,8 +20,8 @@ class FitOptions(CocoOptions):
     """Which model to fit, and how to read the labels."""
 
     species: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
-    """zebra or horse, or one of --model's: whose shapes to expect. Without it, what a category's name says, or else
-    any of the model's."""
+    """zebra, horse or bird, or one of --model's: whose shapes to expect. Without it, what the categories' names or
+    keypoints say, or else any of the model's."""
     model: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """A model file, in place of the built-in model."""
     pose_prior: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
@@ -29,11 +29,11 @@ class FitOptions(CocoOptions):
     min_likelihood: Annotated[float, tyro.conf.arg(metavar="P")] = LEAST_LIKELIHOOD
     """DeepLabCut's predictions below this count as unlabelled."""
 
-    def load_model(self) -> "AnimalModel":
-        """The model of --model or --species."""
-        from grevy.model.storage import chosen_model
+    def load_model(self, labels: Path) -> "AnimalModel":
+        """The model of --model or --species, or else the built-in one that suits the file `labels`."""
+        from grevy.annotations.choosing import model_for_labels
 
-        return chosen_model(self.model, self.species)
+        return model_for_labels(labels, self.model, self.species, self.category)
 
     def fitter(self, model: "AnimalModel", noise: float = 1, species: str | None = None) -> "Fitter":
         """With the shapes of --species, or else of `species`."""

@@ -23,6 +23,7 @@ class Kind:
     """One population of a species, such as the Grevy's zebra foal, that subjects are drawn from."""
 
     name: str
+    """Several may have one name, where a population is a mixture."""
     share: float
     """How common it is, relative to the species' other kinds."""
     betas_mean: tuple[float, ...]

@@ -99,6 +99,26 @@ CONVENTIONS: dict[str, Convention] = {
     ),
 }
 
+BIRD_CONVENTIONS: dict[str, Convention] = {
+    "aves": _convention(
+        """left_eye right_eye forehead crown nape back throat breast bill_base bill_tip left_foot left_shin right_foot
+        right_shin tail_base tail_tip left_wingtip right_wingtip""",
+        "bill_tip bill_base forehead crown nape back tail_base tail_tip",
+        "bill_base throat breast left_shin left_foot",
+        "forehead left_eye",
+        "back left_wingtip",
+    ),
+    "cub": _convention(
+        """back beak belly breast crown forehead left_eye left_leg left_wing nape right_eye right_leg right_wing tail
+        throat""",
+        "beak forehead crown nape back tail",
+        "beak throat breast belly left_leg",
+        "forehead left_eye",
+        "back left_wing",
+    ),
+}
+"""Those that bird models hold as their own."""
+
 
 def own_convention(
     names: Sequence[str], places: np.ndarray, skeleton: Iterable[Sequence[int]], flip: Sequence[int] | None = None

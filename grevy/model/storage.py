@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 MOST_BYTES = 2**29
 """Of a model's arrays, unpacked."""
 BUILT_IN = Path(__file__).parent / "assets"
+BUILT_IN_SPECIES = {"zebra": "equid", "horse": "equid", "bird": "bird"}
+"""Each one's model there, so that no other need be opened."""
 _ATTRIBUTE, _PRIOR = "attributes/", "prior/"
 _BYTES = ("texture", _PRIOR + "header")
 _REMEDY = "Use a sound copy, or make one from a rig, SMAL or AVES with `grevy import-model`."
@@ -117,13 +119,13 @@ def _stored_model(path: Path, state: tuple[int, ...]) -> AnimalModel:
     return load_model(path)
 
 
-@cache
 def built_in_model(species: str = "zebra") -> AnimalModel:
     """The model that ships with Grevy for `species`."""
-    known: list[str] = []
-    for path in sorted(BUILT_IN.glob("*.npz")):
-        model = load_model(path)
-        if species in model.species:
-            return model
-        known += model.species
-    raise GrevyError(f"There is no built-in species {species!r}. Choose from: {', '.join(known)}.")
+    if species not in BUILT_IN_SPECIES:
+        raise GrevyError(f"There is no built-in species {species!r}. Choose from: {', '.join(BUILT_IN_SPECIES)}.")
+    return _asset(BUILT_IN_SPECIES[species])
+
+
+@cache
+def _asset(name: str) -> AnimalModel:
+    return load_model(BUILT_IN / f"{name}.npz")

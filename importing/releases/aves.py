@@ -1,6 +1,5 @@
 """AVES, the bird model of "Birds of a Feather" (Wang et al., 2021)."""
 
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from grevy.errors import GrevyError
 from grevy.geometry.mesh import directed_edges
 from grevy.model.animal import AnimalModel, Species
 from grevy.model.joints import following_joints
-from grevy.model.keypoints import Convention
+from grevy.model.keypoints import BIRD_CONVENTIONS
 from grevy.model.own_priors import prior_from_gaussian, with_prior
 from importing.mirror import mirror_map
 from importing.options import ImportModel
@@ -37,22 +36,7 @@ _NEAREST = 20
 """The skin round a joint reaches about as far as so many vertices."""
 _LEG = {"hip": "torso", "knee": "{}_leg", "ankle": "{}_leg", "foot": "{}_foot"}
 _WING = {"scapula": "torso", "shoulder": "{}_wing", "elbow": "{}_wing", "wrist": "{}_wing"}
-_TABLES = {
-    "aves": (
-        "vert2kpt",
-        "left_eye right_eye forehead crown nape back throat breast bill_base bill_tip left_foot left_shin right_foot "
-        "right_shin tail_base tail_tip left_wingtip right_wingtip",
-        "bill_tip bill_base forehead crown nape back tail_base tail_tip, bill_base throat breast left_shin left_foot, "
-        "forehead left_eye, back left_wingtip",
-    ),
-    "cub": (
-        "vert2kpt_cub",
-        "back beak belly breast crown forehead left_eye left_leg left_wing nape right_eye right_leg right_wing tail "
-        "throat",
-        "beak forehead crown nape back tail, beak throat breast belly left_leg, forehead left_eye, back left_wing",
-    ),
-}
-"""For each convention: its matrix, its names, and the left side's chains to draw."""
+_MATRICES = {"aves": "vert2kpt", "cub": "vert2kpt_cub"}
 
 
 def read_aves(path: Path, options: ImportModel) -> AnimalModel:
@@ -67,7 +51,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         joints, place = entry(table, "J", len(PARENTS), 3), Placement.of(skin.vertices, TURN, options, LENGTH)
         shapes = [] if bare else aves_shapes.species(table, skin)
         shapes += aves_shapes.bones(table, skin, joints, tuple(_joint_parts()))
-        landmarks, conventions = _keypoints(table, len(skin.vertices))
+        landmarks = _landmarks(table, len(skin.vertices))
         poses = place.poses(*_poses(table))
     holding = "no shapes of species, but its" if bare else "its shape space,"
     say(f"AVES from {file}: {len(skin.vertices):,} vertices, with {holding} bone lengths and pose prior.")
@@ -107,7 +91,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         pose_prior="",
         species={options.name or "bird": Species("bird", aves_shapes.kinds(shapes, bare))},
         pck_scale=1.0,
-        conventions=conventions,
+        conventions=dict(BIRD_CONVENTIONS),
     )
     model = following_joints(model, place.moves(np.array([shape.joints for shape in shapes])))
     model = as_chosen(model, options, place)
@@ -169,24 +153,14 @@ def _paired(pairs: list[list[int]], count: int) -> np.ndarray:
     return mirror
 
 
-def _keypoints(table: dict[str, Any], count: int) -> tuple[dict[str, np.ndarray], dict[str, Convention]]:
-    """Each landmark's (V,) weights, and the conventions. A name that both have is one landmark."""
+def _landmarks(table: dict[str, Any], count: int) -> dict[str, np.ndarray]:
+    """Each one's (V,) weights. A name that both conventions have is one landmark."""
     landmarks: dict[str, np.ndarray] = {}
-    conventions: dict[str, Convention] = {}
-    for key, (matrix, words, chains) in _TABLES.items():
-        if matrix not in table and conventions:  # the template has only the first
-            continue
-        names = tuple(words.split())
+    for key, matrix in _MATRICES.items():
+        names = BIRD_CONVENTIONS[key].names
         for name, row in zip(names, unit_rows(entry(table, matrix, len(names), count), matrix), strict=True):
             landmarks.setdefault(name, row)
-        # By name, since the wings' tips cross over the tail.
-        sides = {"left": "right", "right": "left"}
-        flip = tuple(names.index("_".join(sides.get(word, word) for word in name.split("_"))) for name in names)
-        rows = [[names.index(name) for name in chain.split()] for chain in chains.split(",")]
-        left = [pair for row in rows for pair in itertools.pairwise(row)]
-        lines = tuple(dict.fromkeys(left + [(flip[a], flip[b]) for a, b in left]))
-        conventions[key] = Convention(names, names, lines, flip)
-    return landmarks, conventions
+    return landmarks
 
 
 def _poses(table: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:

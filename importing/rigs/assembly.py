@@ -8,6 +8,7 @@ from blender_scenes.rigs.data import UnfitRig
 from grevy.console import say
 from grevy.files import user_path
 from grevy.model.animal import OWN, AnimalModel, Kind, Species
+from grevy.model.subdivision import split
 from importing.anatomy import find_anatomy
 from importing.figure import Figure
 from importing.landmark_file import file_landmarks
@@ -16,7 +17,7 @@ from importing.mirror import mirror_map
 from importing.options import ImportModel
 from importing.rigs.correctives import MOST_NUMBERS
 from importing.rigs.links import Linkage
-from importing.rigs.mesh import evened, rounded, split
+from importing.rigs.mesh import evened, rounded
 from importing.rigs.shapes import bone_shapes, key_shapes
 from importing.unwrap import Layout
 

@@ -1,7 +1,6 @@
 """Making a rig's triangles one surface, and smoothing it."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +9,7 @@ from scipy.spatial import KDTree
 
 from blender_scenes.rigs.data import Rig, UnfitRig
 from grevy.geometry.mesh import directed_edges, is_closed, normalised
+from grevy.model.subdivision import Split
 
 
 def welded(rig: Rig) -> tuple[Rig, np.ndarray]:
@@ -48,19 +48,6 @@ def welded(rig: Rig) -> tuple[Rig, np.ndarray]:
     ), corners
 
 
-class Split(NamedTuple):
-    """A mesh with more vertices. The old ones keep their numbers."""
-
-    faces: np.ndarray
-    sources: np.ndarray
-    """(E, n) the old vertices that each new one is the mean of."""
-
-    def spread(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Per-vertex `values`, and after them those of the new vertices."""
-        sums = sum(values.take(column, axis) for column in self.sources.T)
-        return np.concatenate([values, sums / self.sources.shape[1]], axis)
-
-
 def evened(faces: np.ndarray, mirror: np.ndarray, uv_faces: np.ndarray, uv_count: int) -> tuple[Split, Split]:
     """A quad that is cut along the other diagonal than its mirror image gets a vertex in its middle, and so is cut
     along both. Otherwise a symmetric mesh would not subdivide symmetrically. Gives the mesh's split, and the UVs'."""
@@ -86,13 +73,6 @@ def evened(faces: np.ndarray, mirror: np.ndarray, uv_faces: np.ndarray, uv_count
         Split(np.array(old, np.int32), np.array(quads, int).reshape(-1, 4)),
         Split(np.array(old_uv, np.int32), np.array(list(uv_edges), int).reshape(-1, 2)),
     )
-
-
-def split(faces: np.ndarray, count: int) -> Split:
-    """Each face cut into four, in a mesh with `count` vertices."""
-    edges, numbers = np.unique(np.sort(directed_edges(faces)), axis=0, return_inverse=True)
-    six = np.hstack([faces, count + numbers.reshape(-1, 3)])
-    return Split(six[:, [0, 3, 5, 1, 4, 3, 2, 5, 4, 3, 4, 5]].reshape(-1, 3).astype(np.int32), edges)
 
 
 def rounded(vertices: np.ndarray, faces: np.ndarray, cut: Split) -> np.ndarray:

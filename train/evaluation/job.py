@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from grevy.annotations import read_coco
+from grevy.annotations.choosing import model_for_labels
 from grevy.console import progress_bar, say
 from grevy.errors import GrevyError
 from grevy.export.destination import filling
 from grevy.files import user_path
-from grevy.model.storage import chosen_model, fingerprint
+from grevy.model.storage import fingerprint
 from grevy.scoring.report import REPORT, Row, Scores, write_report
 from grevy.scoring.samples import recipe_of
 from grevy.scoring.stored import ShapeLayer, StoredPredictions
@@ -46,7 +47,7 @@ def run(command: Evaluate) -> Scores:
 
 
 def _score_predictions(command: Evaluate, path: Path) -> tuple[ReportedCases, Scores]:
-    model = chosen_model(command.model, command.species)
+    model = model_for_labels(command.source, command.model, command.species, command.category)
     coco = read_coco(
         command.source,
         model.only(command.species),

@@ -1,0 +1,1 @@
+"""The built-in bird. `python -m blender_scenes.bird` rebuilds its model file."""
