@@ -28,6 +28,8 @@ SMALL = 0.6
 SMALL_DISTANCES = {(3.0, 10.0): 0.25, (10.0, 60.0): 0.75}
 SMALL_ELEVATIONS = {(2.0, 10.0): 0.35, (10.0, 28.0): 0.5, (28.0, 55.0): 0.15}
 SMALL_FILLS = {(0.3, 0.55): 0.25, (0.55, 0.9): 0.75}
+SMALL_CUTS = 0.55
+"""A factor on the `DEPTHS`."""
 
 GROUP_FILL = (0.38, 0.6)
 """The most that it spans in a herd."""
@@ -84,7 +86,7 @@ def draw_viewpoint(
         focal, shift = focal / 1.04, shift * 0.7  # stepping back would take a low camera under the ground
 
 
-def truncated(rng: np.random.Generator, camera: Camera, vertices: np.ndarray) -> Camera:
+def truncated(rng: np.random.Generator, camera: Camera, vertices: np.ndarray, small: bool = False) -> Camera:
     """`camera`, turned and zoomed from where it stands so that its frame cuts the (V, 3) world `vertices`."""
     pixels = project(camera.from_world(vertices), camera.K)
     box = np.array([pixels.min(axis=0), pixels.max(axis=0)])
@@ -94,7 +96,9 @@ def truncated(rng: np.random.Generator, camera: Camera, vertices: np.ndarray) ->
     for part in list(CUTS)[rng.choice(len(CUTS), p=list(CUTS.values()))]:
         end, axis = edges[part]
         across = 1 if axis else 0.5 + 0.5 * abs(camera.R[0, 0])  # from ahead, the same cut would take half its face
-        box[end, axis] += (1 - 2 * end) * rng.uniform(*DEPTHS[part]) * across * extent[axis]
+        box[end, axis] += (
+            (1 - 2 * end) * rng.uniform(*DEPTHS[part]) * across * extent[axis] * (SMALL_CUTS if small else 1)
+        )
         place[axis] = end
     kept = box[1] - box[0]
     side = max(kept.max(), 0.6 * extent.max()) * rng.uniform(1.08, 1.45)

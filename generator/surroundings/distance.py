@@ -20,6 +20,8 @@ SKIES = ((112, 156, 214), (142, 180, 226), (84, 130, 200), (176, 200, 228), (204
 _WOODS = (LEAVES + LAWN, LEAVES + DRY_LEAVES, DRY_GRASS + WOOD, WOOD + LEAVES, WOOD[:4])
 _SMALL = 80
 """Pixels across what has no detail."""
+_LAYERS = ((160, 1.6, 6, 9, 0.7), (320, 1.15, 2, 4, 0.6))
+"""Of branches: pixels across, depth over the subject's, relative blur, the most stems, and how often it is there."""
 
 
 def resized(camera: Camera, size: int) -> Camera:
@@ -54,7 +56,7 @@ def with_branches(
     """`image`, of any size, behind up to two layers of the `plant`, the farther one the more blurred. They lie behind
     the depth `focus`."""
     blur = log_uniform(rng, 0.5, 2.2)
-    for size, beyond, stems, share in ((camera.width // 4, 1.6, 9, 0.7), (camera.width // 2, 1.15, 4, 0.6)):
+    for size, beyond, softness, stems, share in _LAYERS:
         if rng.random() > share:
             continue
         count, depth = rng.integers(stems // 2, stems + 1), beyond * focus
@@ -63,10 +65,10 @@ def with_branches(
         reaches = (width * rng.uniform(-0.7, 0.7, (count, 3)) - starts * (1, 1, 0)) * rng.uniform(0.8, 1.7, (count, 1))
         radii = focus * camera.width / camera.K[0, 0] * 0.004 * 7 ** rng.random(count) ** 2
         branches = sprays(rng, plant, camera.to_world(starts), reaches @ camera.R, radii)
-        size = max(size, len(image))
+        size = max(min(size, camera.width), len(image))
         image = cv2.resize(image, (size, size), interpolation=cv2.INTER_CUBIC)
-        deviation = max(blur * size / camera.width * (2 if beyond < 1.5 else 6), 0.6)
-        picture_of(branches, resized(camera, size), light, deviation * camera.width / 640, fine=False).paint(image)
+        deviation = max(blur * softness * size / 640, 0.6)
+        picture_of(branches, resized(camera, size), light, deviation, fine=deviation < 1.2).paint(image)
     return image
 
 

@@ -14,8 +14,10 @@ from grevy.geometry.camera import Camera
 from grevy.geometry.mesh import normalised
 from pose_priors import Place
 
-WIRE_SHARE, STUB_SHARE = 0.12, 0.25
+WIRE_SHARE, STUB_SHARE = 0.18, 0.25
 """Of branches: those that are wires or rods, and those that end beside the animal."""
+END_ON = 0.85
+"""A wire cannot bend out of the line of sight, so there is none whose cosine with that is greater."""
 TRIES = 8
 SINK = 0.015
 """Body lengths by which a perch may press into the feathers."""
@@ -49,6 +51,11 @@ class Sitter(NamedTuple):
         return np.column_stack([self.soles[..., :2].mean(axis=1), np.quantile(self.soles[..., 2], 0.7, axis=1)])
 
     @property
+    def way(self) -> np.ndarray:
+        """(3,) unit vector from its first foot to its last, or across the picture if it has only one."""
+        return normalised(self.feet[-1:] - self.feet[:1] + 1e-6 * self.camera.R[0])[0]
+
+    @property
     def span(self) -> float:
         """Of one foot."""
         return float(np.linalg.norm(np.ptp(self.soles[0], axis=0)))
@@ -67,7 +74,7 @@ def perch(rng: np.random.Generator, place: Place, sitter: Sitter, plant: Plant) 
 
 
 def _branch(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
-    wire = rng.random() < WIRE_SHARE
+    wire = rng.random() < WIRE_SHARE and abs(sitter.way @ sitter.camera.R[2]) < END_ON
     radius = sitter.span * (log_uniform(rng, 0.08, 0.3) if wire else log_uniform(rng, 0.12, 0.85))
     for _ in range(TRIES):
         centres = _course(rng, sitter, radius, 0 if wire else plant.crooked)
@@ -99,8 +106,7 @@ def _branch(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
 
 def _course(rng: np.random.Generator, sitter: Sitter, radius: float, crooked: float) -> np.ndarray:
     """(2 KNOTS, 3) a line under both feet. Beyond them it may bend, mostly so as to run across the picture."""
-    feet, forward = sitter.feet, sitter.camera.R[2]
-    way = normalised(feet[-1:] - feet[:1] + 1e-6 * sitter.camera.R[0])[0]
+    feet, way, forward = sitter.feet, sitter.way, sitter.camera.R[2]
     under = radius * normalised((UP - way * way[2])[None])[0]
     steps = np.geomspace(1, 9, _KNOTS - 1)[:, None]
     steps *= sitter.reach / steps.sum()
@@ -118,9 +124,8 @@ def _course(rng: np.random.Generator, sitter: Sitter, radius: float, crooked: fl
 
 
 def _post(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
-    """A post, a stump, a rock or a rail. It is moved forwards or made narrower until the tail can hang past it."""
-    feet, choice, span = sitter.soles.mean(axis=1), rng.random(), sitter.span
-    top, way = feet.mean(axis=0), normalised(feet[-1:] - feet[:1] + 1e-6 * sitter.camera.R[0])[0]
+    """A post, a stump, a rock or a rail. It is narrow enough that the tail can hang past it."""
+    top, choice, span = sitter.soles.mean(axis=(0, 1)), rng.random(), sitter.span
     low = sitter.body[sitter.body[:, 2] < top[2] - SINK * sitter.length] - top
     free = np.linalg.norm(low[:, :2], axis=1).min(initial=np.inf)
     colour = albedo(rng, STONE if choice < 0.3 else WOOD + PAINT) * rng.uniform(0.3, 0.95)
@@ -132,17 +137,16 @@ def _post(rng: np.random.Generator, sitter: Sitter, plant: Plant) -> Props:
         rock = tubes(rng, centres[None], radii[None], Surface(colour, 0.25, 0.8, plant.bark.lichen, 1), 24, 0.07)
         rock.looks[:, :2] = (rock.points - top) @ sitter.camera.R[:2].T / plant.bark.texel / 1.5 + 1e4
         return rock
-    if choice < 0.55:
-        turn = rng.normal(0, 0.5)
-        run = normalised(way[None] * (1, 1, 0) + turn * np.cross(way, UP))[0]
-        aside = abs(low @ np.cross(run, UP)).min(initial=np.inf)
-        radius = max(min(span * log_uniform(rng, 0.6, 1.6), aside), 0.35 * span)
-        centres = top - radius * UP + np.outer(np.sinh(np.linspace(-4, 4, 25)) / 7 * sitter.reach, run)
+    run = normalised((sitter.camera.R[:1] + rng.normal(0, 0.35, 3)) * (1, 1, 0))[0]
+    least, most = abs((sitter.feet - top) @ np.cross(run, UP)).max() + 0.3 * span, abs(low @ np.cross(run, UP))
+    if choice < 0.6 and most.min(initial=np.inf) > least:
+        radius = np.clip(span * log_uniform(rng, 0.6, 1.4), least, most.min(initial=np.inf))
+        centres = top - radius * UP + np.outer(np.sinh(np.linspace(-3, 3, 25)) / 7 * sitter.reach, run)
         return tubes(rng, centres[None], np.full((1, 25), radius), timber, 32, 0.003, rng.choice([3, 10]))
     radius = max(min(span * log_uniform(rng, 0.8, 2.2), 0.85 * free), 0.6 * span)
     drops = np.r_[0, 1e-4, 2e-4, 0.06 * radius, np.linspace(0.2 * radius, sitter.reach + radius, 10)]
     radii = radius * np.r_[0, 0.5, 0.93, np.ones(11)]
-    sawn = choice < 0.75
+    sawn = rng.random() < 0.45
     shape = (0.004, 10) if sawn else (0.02, 2)
     return tubes(rng, (top - np.outer(drops, UP))[None], radii[None], timber if sawn else plant.bark, 32, *shape)
 
