@@ -41,7 +41,7 @@ def kinds(shapes: list[Shape], bare: bool) -> tuple[Kind, ...]:
     rest = [(shape.mean, shape.spread) for shape in shapes[0 if bare else 2 :]]
     table: dict[str, Any] = {"common": (1,)} if bare else KINDS
     return tuple(
-        Kind(name, float(share), tuple(m for m, _ in (*own, *rest)), tuple(s for _, s in (*own, *rest)), "generic")
+        Kind(name, float(share), tuple(m for m, _ in (*own, *rest)), tuple(s for _, s in (*own, *rest)), "")
         for name, (share, *own) in table.items()
     )
 

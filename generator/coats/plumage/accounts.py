@@ -18,7 +18,7 @@ T = TypeVar("T")
 BARE = ("bill", "lower", "bill_tip", "bill_band", "gonys", "cere", "legs", "iris", "ring")
 """What an account may colour besides the zones."""
 DETAILS = (
-    *("crown", "crown_stripe", "forehead", "brow", "eyestripe", "mask", "ear", "malar", "throat", "collar", "ring"),
+    *("crown", "crown_stripe", "forehead", "brow", "eyestripe", "mask", "ear", "malar", "throat", "collar"),
     *("band", "rump", "vent", "flank", "shoulder", "bar", "patch", "tail_tip", "tail_band", "tail_sides"),
 )
 """What one bird may borrow from another."""
@@ -72,7 +72,7 @@ def draw_palette(rng: np.random.Generator, recoloured: bool = False, drab: float
                 code = _any(list(table.values()), rng)
             colour = to_linear(np.frombuffer(bytes.fromhex(code), np.uint8))[:, None]
             light, (brightness, hue, saturation) = float(LUMA @ colour[:, 0]), rng.standard_normal(3).clip(-2, 2)
-            change = colour_matrix(np.exp(0.2 * (1 - light) * brightness), 0.035 * hue, 0.95 + 0.07 * saturation)
+            change = colour_matrix(np.exp(0.2 * (1 - light) * brightness), 0.035 * hue, 0.99 + 0.05 * saturation)
             faded = drab * (1 if group == "bright" or light < 0.03 else 0.3)
             palette[name] = mix(change @ colour, earth * (0.05 + 0.8 * light), faded).clip(0.008, 0.8)
     return palette

@@ -30,11 +30,8 @@ def with_bare_parts(
         if (on := bill > 0).any():
             grain = noise(texels[on](bird.points), (0.3, 0.05, 0.05))
             horn = _bill(colours, along[on] + 0.012 * grain[0], lower[on], texels[on](bird.normals), tip)
-            horn = mix(
-                horn * np.exp(0.06 * grain[1] - 1.2 * smoothstep(0.05, 0.45, mouth[on])),
-                inside,
-                smoothstep(0.6, 0.9, mouth[on]),
-            )
+            horn = horn * np.exp(0.06 * grain[1] - 1.2 * smoothstep(0.05, 0.45, mouth[on]))
+            horn = mix(horn, inside, smoothstep(0.6, 0.9, mouth[on]))
             # Feathers reach forward on the side of each mandible, and the gape reaches back between them.
             past = 0.2 * (bill[on] - 0.5) + (along[on] - 0.1).clip(0) + 0.008 * grain[2]
             past += 0.05 - feathered * np.abs(np.sin(2 * np.pi * around[on]))
@@ -75,11 +72,10 @@ def _bill(
 def _leg(colour: np.ndarray, points: np.ndarray, normals: np.ndarray, claw: np.ndarray) -> np.ndarray:
     """Scutes run across the front of the shank and the top of the toes. `points` are in scutes."""
     on_toes = smoothstep(2.2, 1.4, points[:, 2])
-    seams = mix(*(smoothstep(0.3, 0, points[:, axis] % 1) for axis in (2, 0)), on_toes)
+    seams = mix(smoothstep(0.3, 0, points[:, 2] % 1), smoothstep(0.3, 0, points[:, 0] % 1), on_toes)
     plated = smoothstep(-0.5, 0.3, normals[:, 0] + normals[:, 2])
-    return mix(
-        (colour + 0.015 * plated) * (1 - 0.5 * seams * plated), 0.015 + 0.25 * colour, smoothstep(0.4, 0.6, claw)
-    )
+    scaled = (colour + 0.015 * plated) * (1 - 0.5 * seams * plated)
+    return mix(scaled, 0.015 + 0.25 * colour, smoothstep(0.4, 0.6, claw))
 
 
 def _eye(
@@ -97,11 +93,7 @@ def _eye(
         return smoothstep(radius + blur, radius - blur, distance)
 
     colour = colour * (1 - 0.3 * smoothstep(2, 1, far))
-    colour = (
-        mix(colour, colours["ring"], 0.85 * disc(1.36))
-        if "ring" in colours
-        else mix(colour, 0.03 + 1.3 * colour, 0.6 * disc(1.3))
-    )
+    colour = mix(colour, colours.get("ring", 0.02 + 1.2 * colour), 0.85 * disc(1.36))
     iris = colours.get("iris", DARK_IRIS) * (0.8 - 0.35 * steps[:, 2].clip(-1, 1))  # the brow shades it
     colour = mix(mix(mix(colour, 2 * PUPIL, disc(1.06)), iris, disc(0.88)), PUPIL, disc(pupil))
     colour = colour + 0.035 * GLINT * disc(0.85) * smoothstep(0.05, 0.6, steps[:, 2])

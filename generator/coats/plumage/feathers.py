@@ -11,9 +11,11 @@ from grevy.curves import smoothstep
 
 SKY = rgb(0.8, 0.95, 1.25)
 """The tint of the sheen that shows the form of even a black bird."""
-MELANIN, PALEST = rgb(0.05, 0.042, 0.04), 0.72
+MELANIN = rgb(0.05, 0.042, 0.04)
+PALEST = 0.72
+"""Albedo above this is compressed."""
 
-_SKIN, _CREST, _COVERTS, _LINING = (list(SHEETS).index(name) for name in ("skin", "crest", "coverts", "lining"))
+_SKIN, _COVERTS, _LINING = (list(SHEETS).index(name) for name in ("skin", "coverts", "lining"))
 
 
 def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, scale: float) -> Painter:
@@ -27,7 +29,7 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, sca
     crosswise = bird.crosswise + 0.025 * free * drift[1] * np.sin(np.pi * bird.crosswise)
     light = np.array([rng.uniform(-0.2, 0.6), rng.uniform(0.3, 0.8), 0.7])
     shine = smoothstep(0.2, 1.1, (bird.normals * light / np.linalg.norm(light)).sum(axis=1) + 0.15 * drift[2])
-    places = np.column_stack([lengthwise, crosswise, bird["feather_across"], bird["underside"], bird["crest"]])
+    places = np.column_stack([lengthwise, crosswise, bird["feather_across"], bird["underside"]])
     tones = np.column_stack([shine, rng.uniform(0.05, 0.14) * (broad[0] + 0.5 * drift[2]), 0.035 * broad[1]])
     sheen, pallor, dusk = rng.uniform(0.003, 0.02), rng.uniform(0.2, 0.8), rng.uniform(0.15, 0.75)
     lining = chart[GROUND, HEIGHT // 2, STARTS["lining"], None]
@@ -49,23 +51,21 @@ def feathered(bird: Topography, chart: np.ndarray, rng: np.random.Generator, sca
                 size = boldness[mark] * (0.4 + 0.6 * amount)
                 cover = smoothstep(0.35, -0.35, vanes.marks[mark] - size) * smoothstep(0, 0.6, amount) * contrast
             colour = mix(colour, found[FRINGE if mark == "edge" else INK], cover)
+        colour = colour + sheen * SKY * shine * smoothstep(0.4, 0.05, colour.max(axis=0))
         # Light scatters in pale feathers and fills their shadows.
-        colour = (colour + sheen * SKY * shine) * np.exp((vanes.shade + tone) * (1.15 - colour.min(axis=0)))
+        colour = colour * np.exp((vanes.shade + tone) * (1.15 - colour.min(axis=0)))
         colour[::2] *= np.exp(np.array([[1], [-1.5]], np.float32) * warmth)
         return np.minimum(colour, mix(colour, PALEST, 0.6))
 
     def painter(texels: Texels) -> np.ndarray:
-        along, round_, across, underside, crest = np.ascontiguousarray(texels(places).T)
+        along, round_, across, underside = np.ascontiguousarray(texels(places).T)
         sheet, colour = bird.sheet[texels.corners[:, 0]], np.empty((3, len(along)), np.float32)
         if (on := sheet == _SKIN).any():
-            colour[:, on] = coloured(
-                texels[on], cut.contour(along[on], round_[on]), np.where(crest[on] > 0.5, _CREST, _SKIN)
-            )
+            colour[:, on] = coloured(texels[on], cut.contour(along[on], round_[on]), sheet[on])
         if (on := sheet == _COVERTS).any():
-            colour[:, on] = coloured(
-                texels[on], cut.covert(along[on], round_[on]), np.where(underside[on] > 0.5, _LINING, _COVERTS)
-            )
-            colour[:, on] = mix(colour[:, on], below, 0.35 * pallor * smoothstep(0.5, 1, underside[on]))
+            side = np.where(underside[on] > 0.5, _LINING, _COVERTS)
+            coverts = coloured(texels[on], cut.covert(along[on], round_[on]), side)
+            colour[:, on] = mix(coverts, below, 0.35 * pallor * smoothstep(0.5, 1, underside[on]))
         if (on := sheet > _LINING).any():
             above = coloured(texels[on], cut.quill(along[on], round_[on], across[on]), sheet[on])
             # The bright pigments lie on the outer vane, and melanin hardens the rest. White feathers have neither.

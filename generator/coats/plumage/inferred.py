@@ -11,7 +11,7 @@ from grevy.model.animal import AnimalModel
 
 
 def inferred_attributes(model: AnimalModel, marks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """From the (3,) places of its landmarks. What it cannot tell, such as the crest, is zero."""
+    """From the (3,) places of its landmarks. What it cannot tell, such as the claws, is zero."""
     points, edges = model.template, directed_edges(model.faces)
     graph = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(points),) * 2)
     pieces = sparse.csgraph.connected_components(graph, directed=False)[1]

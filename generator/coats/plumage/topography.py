@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from generator.coats.canvas import mix
 from generator.coats.plumage.inferred import inferred_attributes
 from generator.coats.plumage.zones import EYE, SHEETS
 from grevy.curves import smoothstep
@@ -16,7 +17,7 @@ LANDMARKS = (
     *("throat", "breast", "belly", "left_shin"),
 )
 ATTRIBUTES = (
-    *("along", "around", "crest", "bill", "lower_bill", "bill_along", "mouth", "bare_leg", "claw", "underside"),
+    *("along", "around", "bill", "lower_bill", "bill_along", "mouth", "bare_leg", "claw", "underside"),
     *("covert", "tertial", "secondary", "primary", "rectrix", "feather_along", "feather_across", "feather_rank"),
 )
 
@@ -65,12 +66,14 @@ def survey(model: AnimalModel) -> Topography:
     back = 1 - fields["along"]
     eye, nape, breast = (float(at(name, back)) for name in ("left_eye", "nape", "breast"))
     station = np.interp(back, [0, eye, nape, breast, 1], [0, 1, 2, 3.75, 7])
-    lift = (EYE - at("left_eye", fields["around"])) * smoothstep(3, 1.5, station)
-    around = fields["around"] + lift * np.interp(fields["around"], [0, at("left_eye", fields["around"]), 1], [0, 1, 0])
+    around = fields["around"]
+    facial = np.interp(around, [0, float(at("left_eye", around)), 1], [0, EYE, 1])
+    around = mix(around, facial, smoothstep(3, 1.5, station))
     sheet = np.zeros(len(back), np.intp)
     for name in ("covert", "tertial", "secondary", "primary", "rectrix"):
         sheet[fields[name] > 0.5] = list(SHEETS).index("coverts" if name == "covert" else name)
-    unit = float(np.linalg.norm(at("left_eye", model.template) - at("right_eye", model.template)))
+    apart = float(np.linalg.norm(at("left_eye", model.template) - at("right_eye", model.template)))
+    unit = max(apart, 0.01 * model.length)
     sides = np.where(model.template[:, 1:2] < 0, np.array([1, -1, 1], np.float32), np.float32(1))
     return Topography(
         fields,

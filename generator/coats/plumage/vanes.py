@@ -50,9 +50,8 @@ class Feathering:
         one = shingles(rows, plane[:, 1], self.chances, 0.9)
         # The face's feathers are too small to tell apart, and its marks are neat.
         loose = smoothstep(0.5, 3.5, station)
-        shade = (
-            self.relief * (0.3 + 0.7 * loose) * (0.4 * one.luck + 0.5 - one.depth.clip(0, 1) * 0.5 - _shadow(one.gap))
-        )
+        overlap = 0.4 * one.luck + 0.5 - 0.5 * one.depth.clip(0, 1) - _shadow(one.gap)
+        shade = self.relief * (0.3 + 0.7 * loose) * overlap
         shade += self.grain * (barbs[1] + 0.8 * tufts[0] + 0.5 * broad[1])
         # Clumps of feathers part, and show their dark bases.
         parting = smoothstep(0.35, 0, np.abs(clumps[0] + 0.2 * barbs[2])) * smoothstep(0.2, 1.4, clumps[1])
@@ -87,7 +86,7 @@ class Feathering:
             "mottle": 1.2 + 0.3 * one.luck + 0.6 * self.noise(plane, (0.5, 0.5, 1))[0],
             "edge": np.minimum(one.depth / 0.2, (0.7 - one.across).clip(0) / 0.35) / self.fringe + plain,
         }
-        lengthwise = (one.row - one.depth.clip(0.05, 0.95)) / 7
+        lengthwise = mix(rows, one.row - one.depth.clip(0.05, 0.95), 0.5) / 7
         return Vanes(lengthwise, one.column / self.coverts, shade + 0.7 * self.grain * barbs[1], one.luck, marks)
 
     def quill(self, along: np.ndarray, rank: np.ndarray, across: np.ndarray) -> Vanes:

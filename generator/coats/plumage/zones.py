@@ -13,7 +13,6 @@ import numpy as np
 HEIGHT = 96
 SHEETS = {
     "skin": (7, 280),
-    "crest": (1, 4),
     "coverts": (7, 84),
     "lining": (7, 14),
     "tertial": (1, 48),
@@ -43,6 +42,7 @@ _SKIN: dict[str, Outline] = {
     "crown": ((0, 0, 0.2), (1, 0, 0.22), (1.7, 0, 0.2), (2.15, 0, 0.12)),
     "crown_stripe": ((0.15, 0, 0.05), (1.2, 0, 0.07), (2.1, 0, 0.035)),
     "forehead": ((0, 0, 0.36), (0.55, 0, 0.27), (0.85, 0, 0.1)),
+    "crest": ((0.7, 0, 0.12), (1.2, 0, 0.2), (2.1, 0, 0.2)),
     "hindcrown": ((1.55, 0, 0.15), (1.8, 0, 0.24), (2.15, 0, 0.2)),
     "nape": ((1.8, 0, 0.3), (2.3, 0, 0.32), (2.9, 0, 0.25)),
     "brow": ((0.1, 0.24, 0.35), (1, 0.21, 0.31), (1.6, 0.2, 0.3), (2.05, 0.2, 0.24)),
@@ -74,25 +74,23 @@ _SKIN: dict[str, Outline] = {
 }
 _ABOVE = ((0, 0, 0.52), (1, 0, 0.58), (2, 0, 0.6), (3, 0, 0.52), (4, 0, 0.47), (7, 0, 0.47))
 _FLIGHT = dict.fromkeys(("tertial", "secondary", "primary"), _box())
-_COVERTS = {"coverts": ((0, 0.24, 1), (5, 0.17, 1), (6.3, 0, 1), (7, 0, 1))}
-_SCAPULARS = {"coverts": ((0, 0, 0.24), (5, 0, 0.17), (6.3, 0, 0.02))}
+_COVERTS: dict[str, Outline] = {"coverts": ((0, 0.24, 1), (5, 0.17, 1), (6.3, 0, 1), (7, 0, 1))}
+_SCAPULARS: dict[str, Outline] = {"coverts": ((0, 0, 0.24), (5, 0, 0.17), (6.3, 0, 0.02))}
 
 ZONES: dict[str, dict[str, Outline]] = {
     **{name: {"skin": outline} for name, outline in _SKIN.items()},
-    **{name: {"skin": _SKIN[name], "crest": _box()} for name in ("head", "hood", "cowl", "cap", "crown")},
     "body": dict.fromkeys(SHEETS, _box()),
-    "skin": {"skin": _box(), "crest": _box()} | _SCAPULARS,
+    "skin": {"skin": _box()} | _SCAPULARS,
     "under": {"skin": tuple((station, low, 1) for station, _, low in _ABOVE), "lining": _box()},
-    "upper": dict.fromkeys(SHEETS.keys() - {"lining"}, _box()) | {"skin": _ABOVE},
+    "upper": _FLIGHT | {"skin": _ABOVE, "coverts": _box(), "rectrix": _box()},
     **{name: {"skin": _SKIN[name]} | _SCAPULARS for name in ("mantle", "braces")},
-    "crest": {"crest": _box()},
     "wings": _COVERTS | _FLIGHT,
     "coverts": _COVERTS,
     "lining": {"lining": _box()},
     "shoulder": {"coverts": ((0, 0.2, 0.85), (3, 0.2, 0.72), (5, 0.22, 0.6), (5.5, 0.3, 0.5))},
     "greater": {"coverts": _box(6, 7, 0, 0.7)},
-    "upper_bar": {"coverts": _box(5.6, 6, 0.16, 0.62)},
-    "bar": {"coverts": _box(6.7, 7, 0.08, 0.64)},
+    "upper_bar": {"coverts": _box(5.55, 5.95, 0.16, 0.62)},
+    "bar": {"coverts": _box(6.66, 7, 0.08, 0.64)},
     "flight": _FLIGHT,
     "tertials": {"tertial": _box()},
     "secondaries": {"secondary": _box()},
