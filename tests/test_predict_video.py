@@ -20,8 +20,9 @@ def film(path, pictures, codec="libx264", rate=10, rotation=0, stretch=None, tim
     options = {"movflags": "faststart"} if Path(path).suffix.lower() in (".mp4", ".mov") else {}
     with av.open(str(path), "w", options=options) as video:
         stream = video.add_stream(codec, rate, {"qmax": "8"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        video.metadata["title"] = "Grevy's"
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if rotation:
             stream.set_display_rotation(rotation)
         if stretch:
@@ -72,6 +73,13 @@ def test_a_phones_video_is_turned_as_another_player_turns_it(tmp_path, rotation)
     assert (
         pixels.shape[0] == (96 if rotation == 180 else 160) and np.abs(pixels - played(path)[0].astype(int)).mean() < 2
     )
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = film(tmp_path / "a.avi", greys(3), "mjpeg")
+    assert b"Grevy's" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Grevy's", "Grévy's".encode("latin-1")))
+    assert len(list(read_frames(path, 1))) == 3
 
 
 def test_pixels_are_made_square(tmp_path):

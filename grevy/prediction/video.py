@@ -41,7 +41,7 @@ class Still(NamedTuple):
 def read_frames(path: Path, every: int | None = None) -> Iterator[Still]:
     """Each `every`th frame, or `RATE` a second. A damaged video gives all it can, and then raises."""
     try:
-        with path.open("rb") as file, av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as video:
+        with path.open("rb") as file, av.open(file, "r", container_options=_OPTIONS) as video:
             if not video.streams.video or video.streams.best("video").codec_context is None:  # type: ignore[union-attr]
                 raise GrevyError(f"{path} has no pictures that can be decoded. {_REMEDY}")
             yield from _taken(path, video, every)
@@ -52,7 +52,7 @@ def read_frames(path: Path, every: int | None = None) -> Iterator[Still]:
 def _decoded(path: Path, video: Any) -> Iterator[tuple[av.VideoFrame, float | None]]:
     """Each frame, with its time if it has one."""
     stream = video.streams.best("video")
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     # An AVI has times only in the order of decoding, and FFmpeg shortens its duration to suit a file that was cut off.
     avi, waiting = video.format.name == "avi", deque[float]()
     length = float(stream.frames * stream.time_base) if avi else _length(video)
