@@ -141,7 +141,7 @@ def test_one_side_view_stripes_the_whole_animal(model, points):
 def test_exact_views_are_sharpened_beyond_their_blend(model):
     size, views = 512, []
     for azimuth in (1.0, 2.1):
-        photo, vertices, K, mask = photograph(model, azimuth)
+        photo, vertices, K, mask, *_ = photograph(model, azimuth)
         light, share = (
             cv2.resize(one, (120, 120), interpolation=cv2.INTER_AREA) for one in (to_linear(photo), 1.0 * mask)
         )
