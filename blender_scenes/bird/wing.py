@@ -51,7 +51,7 @@ _SLATE = 0.26
 _PAD_RIBS = np.array([-1.2, -0.4, 0.8, 2, 3.5, 5, 6.7, 8.5, 10.5, 12.5, 14.5, 16, 16.6])
 # The share of the way to the coverts' tips, the height over the feathers, and the thickness.
 _PAD_ROWS = np.array(
-    [(0, -3.2, 0.5), (0.06, -0.9, 2.4), (0.18, 1, 3.8), (0.38, 1.8, 4), (0.6, 1.7, 3.2), (0.8, 1.3, 2.5), (1, 0.8, 1.7)]
+    [(0, -3.2, 0.5), (0.06, -0.9, 2.4), (0.18, 1, 3.8), (0.38, 1.8, 4), (0.6, 1.7, 3.2), (0.8, 1.3, 2.3), (1, 0.7, 1.2)]
 )
 # The rib, and the share of the way to the coverts' tips.
 _JOINTS = {
