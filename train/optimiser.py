@@ -47,7 +47,8 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 
 def make_optimiser(network: Network, preset: Preset) -> torch.optim.Optimizer:
     """For all of `network`, which is on its device already."""
-    inner = [layer for name, layer in network.encoder.named_children() if name not in ("backbone", "dense")]
+    others = ("backbone",) if network.design.regressor else ("backbone", "dense")
+    inner = [layer for name, layer in network.encoder.named_children() if name not in others]
     matrices = {
         module.weight
         for layer in inner * preset.orthogonal

@@ -105,12 +105,12 @@ _AVES = Preset(
 )
 _AVES_SMALL = replace(
     _DINO,
-    design=Design("points", "resnet50.a1_in1k", 192, margin=0.05, width=96, features=512, frozen=True, regressor=True),
-    batch_size=8,
+    design=Design("points", "resnet50.a1_in1k", 192, margin=0.05, width=96, features=192, frozen=True, regressor=True),
+    batch_size=4,
     clip=2,
     roll=0.2,
     jitter=0.08,
-    echoes=2,
+    echoes=5,
     species="bird",
 )
 

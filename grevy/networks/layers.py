@@ -26,6 +26,25 @@ def quiet_linear(before: int, after: int) -> nn.Linear:
     return layer
 
 
+def _thought(width: int, inner: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), quiet_linear(inner, width))
+
+
+class Residual(nn.Module):
+    """A linear layer, and two blocks that each add to its output."""
+
+    def __init__(self, before: int, after: int) -> None:
+        super().__init__()
+        self.first, self.blocks = nn.Linear(before, after), nn.ModuleList(_thought(after, after) for _ in range(2))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """(N, before) to (N, after)."""
+        values = self.first(values).float()
+        for block in self.blocks:
+            values = values + block(values)
+        return values
+
+
 class Attention(nn.Module):
     """One transformer block. It starts as the identity."""
 
@@ -33,9 +52,7 @@ class Attention(nn.Module):
         super().__init__()
         self.ask = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.answer = quiet_linear(width, width)
-        self.think = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), quiet_linear(2 * width, width)
-        )
+        self.think = _thought(width, 2 * width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(N, T, width), changed."""
