@@ -13,7 +13,7 @@ from grevy.errors import GrevyError
 from grevy.geometry.mesh import directed_edges
 from grevy.model.animal import AnimalModel, Species
 from grevy.model.joints import following_joints
-from grevy.model.keypoints import BIRD_CONVENTIONS
+from grevy.model.keypoints import BIRD_CONVENTIONS, Convention
 from grevy.model.own_priors import prior_from_gaussian, with_prior
 from importing.mirror import mirror_map
 from importing.options import ImportModel
@@ -51,7 +51,8 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         joints, place = entry(table, "J", len(PARENTS), 3), Placement.of(skin.vertices, TURN, options, LENGTH)
         shapes = [] if bare else aves_shapes.species(table, skin)
         shapes += aves_shapes.bones(table, skin, joints, tuple(_joint_parts()))
-        landmarks = _landmarks(table, len(skin.vertices))
+        conventions = {"aves": BIRD_CONVENTIONS["aves"]} if bare else dict(BIRD_CONVENTIONS)
+        landmarks = _landmarks(table, conventions, len(skin.vertices))
         poses = place.poses(*_poses(table))
     holding = "no shapes of species, but its" if bare else "its shape space,"
     say(f"AVES from {file}: {len(skin.vertices):,} vertices, with {holding} bone lengths and pose prior.")
@@ -91,7 +92,7 @@ def read_aves(path: Path, options: ImportModel) -> AnimalModel:
         pose_prior="",
         species={options.name or "bird": Species("bird", aves_shapes.kinds(shapes, bare))},
         pck_scale=1.0,
-        conventions=dict(BIRD_CONVENTIONS),
+        conventions=conventions,
     )
     model = following_joints(model, place.moves(np.array([shape.joints for shape in shapes])))
     model = as_chosen(model, options, place)
@@ -153,11 +154,11 @@ def _paired(pairs: list[list[int]], count: int) -> np.ndarray:
     return mirror
 
 
-def _landmarks(table: dict[str, Any], count: int) -> dict[str, np.ndarray]:
+def _landmarks(table: dict[str, Any], conventions: dict[str, Convention], count: int) -> dict[str, np.ndarray]:
     """Each one's (V,) weights. A name that both conventions have is one landmark."""
     landmarks: dict[str, np.ndarray] = {}
-    for key, matrix in _MATRICES.items():
-        names = BIRD_CONVENTIONS[key].names
+    for key, convention in conventions.items():
+        names, matrix = convention.names, _MATRICES[key]
         for name, row in zip(names, unit_rows(entry(table, matrix, len(names), count), matrix), strict=True):
             landmarks.setdefault(name, row)
     return landmarks
