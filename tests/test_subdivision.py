@@ -16,6 +16,7 @@ from grevy.geometry.mesh import face_areas, normalised
 from grevy.model import subdivision
 from grevy.model.animal import AnimalModel
 from grevy.model.checks import check_model
+from grevy.model.rims import rim_faces
 from grevy.model.storage import fingerprint
 from grevy.model.subdivision import loop_matrix, split, subdivided
 
@@ -98,6 +99,12 @@ def test_pose_blend_shapes_and_a_rough_mirror_are_carried() -> None:
     new = slice(len(mirror), None)
     assert np.allclose(fine.template[fine.mirror[new]], fine.template[new] * (1, -1, 1), atol=1e-6)
     assert np.array_equal(fine.pose_dirs, fine.shape_dirs[:2])
+
+
+def test_a_feathers_rim_is_still_known_for_one() -> None:
+    bird = grevy.built_in_model("bird")
+    rims = np.intersect1d(rim_faces(bird), np.flatnonzero(bird.attributes["rectrix"][bird.faces[:, 0]]))
+    assert len(rims) > 200 and np.isin(4 * rims[:, None] + np.arange(4), rim_faces(subdivided(bird))).mean() > 0.95
 
 
 def test_refusals(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -10,7 +10,7 @@ from generator.render.sunlight import ShadowMap, sunlit
 from grevy.colour import decode_table
 from grevy.frame import SUBSAMPLES, Frame
 from grevy.kernels import kernel
-from grevy.model.rims import rim_faces
+from grevy.model.rims import plate_sides, rim_faces
 from grevy.scene import Scene
 
 SAME_SURFACE = 3.0
@@ -61,7 +61,8 @@ def _lit_corners(frame: Frame, animal: int, normals: np.ndarray) -> np.ndarray:
     be a speck of the other side's light."""
     corners, rims = np.split(frame.sides, frame.count)[animal], rim_faces(frame.model)
     if len(rims):
-        corners, own = corners.copy(), corners[rims]
+        corners, faces = corners.copy(), frame.model.faces[rims]
+        own = plate_sides(frame.model)[faces].reshape(-1, 6) + (corners[rims] - faces)[:, :1]
         corners[rims] = np.take_along_axis(own, (normals[own] @ frame.camera.R[2]).argmin(axis=1)[:, None], axis=1)
     return corners
 
