@@ -39,7 +39,7 @@ VIEWS = 40
 IN_SIGHT = 0.55
 """The share of the subject that foliage or a stage must leave in sight, with what the other animals hide."""
 ABOVE_WATER, BESIDE_PERCH = 0.25, 0.8
-"""The share that the water must, and a lone animal's perch."""
+"""The share that the water must, and a lone animal's perch. It falls with each camera tried, so that one serves."""
 
 View = tuple[np.ndarray, Frame, Scene, list[Coat]]
 
@@ -102,10 +102,8 @@ class SampleMaker:
             herd = arrange(herding, model, camera, subject, others) if herding else [subject]
             animals = tuple(standing.seen_by(camera) for standing in herd)
             towards, sun, sky = draw_light(stream(options.seed, Stream.LIGHT, *key), camera)
-            surroundings, rng = (
-                Surroundings(around, model, place, camera, herd),
-                stream(options.seed, Stream.BACKGROUND, *key),
-            )
+            surroundings = Surroundings(around, model, place, camera, herd)
+            rng = stream(options.seed, Stream.BACKGROUND, *key)
             background = surroundings.background(self.backgrounds, rng, Light(towards, sun, sky, np.full(3, 0.2)))
             if matching := feature(options, Stream.MATCHED_LIGHT, key):
                 sun, sky = match_light(matching, camera, background, towards, sun, sky)
@@ -116,10 +114,8 @@ class SampleMaker:
             # Labels come from the parameters as they are stored, after rounding to float32.
             posed = [model.posed(s.rest, a.pose, a.translation).vertices for s, a in zip(herd, animals, strict=True)]
             coats = [self._coat(animal.subject, animal.texture_id) for animal in animals]
-            yield (
-                (image, Frame(model, camera, posed), Scene(camera, light, animals, background.id), coats),
-                surroundings,
-            )
+            scene = Scene(camera, light, animals, background.id)
+            yield (image, Frame(model, camera, posed), scene, coats), surroundings
 
     def _others(self, rng: np.random.Generator, first: Animal, key: tuple[int, int], height: float) -> list[Standing]:
         """The animals that would join the subject in its place, at about its `height`, each still over the world's
@@ -142,29 +138,28 @@ class SampleMaker:
     ) -> Iterator[Camera]:
         options, vertices, usual = self.options, subject.vertices, stream(self.options.seed, Stream.CAMERA, *key)
         roaming, cutting = (feature(options, aspect, key) for aspect in (Stream.VIEWPOINT, Stream.TRUNCATION))
+        small = is_small(self.model.length)
         while True:
             if roaming:
-                camera = draw_viewpoint(
-                    roaming, vertices, subject.length, options.size, place, is_small(self.model.length)
-                )
+                camera = draw_viewpoint(roaming, vertices, subject.length, options.size, place, small)
             else:
                 camera = draw_camera(options, usual, vertices, subject.length, place)
             if cutting:
-                yield truncated(cutting, camera, vertices)
+                yield truncated(cutting, camera, vertices, small)
             else:
                 yield widened(herding, camera, vertices) if herding else camera
 
     def make(self, index: int, renderer: Renderer) -> Made:
         """Sample `index`."""
         options, key = self.options, (self.number, index)
-        for (image, frame, scene, coats), surroundings in self._settings(index):
+        for tried, ((image, frame, scene, coats), surroundings) in enumerate(self._settings(index)):
             if (blocked := renderer.blocked(frame, scene, coats)) is not None:
                 if not leaves_enough(frame, blocked):
                     continue
                 frame.hide(blocked)
             support = surroundings.support(image, frame, scene.light)
             least = ABOVE_WATER if frame.altitude < 0 else BESIDE_PERCH if frame.count == 1 else IN_SIGHT
-            if support and not leaves_enough(frame, support.blocked, least):
+            if support and not leaves_enough(frame, support.blocked, least * (1 - tried / VIEWS)):
                 continue
             growing = feature(options, Stream.FOLIAGE, key)
             foliage = surroundings.foliage(growing, frame, scene.light, image) if growing else None

@@ -104,6 +104,8 @@ def draw_camera(
         if in_view(camera, vertices):
             return camera
         distance, shift = distance * 1.03, shift * 0.7
+        if elevation < 0:  # backing off must not take it under the ground
+            elevation = math.asin(math.sin(elevation) / 1.03)
 
 
 def middle(vertices: np.ndarray) -> np.ndarray:

@@ -155,6 +155,23 @@ def test_photos_stay_behind_a_perch_and_sky_or_water_have_no_background_id(photo
     assert ids["cling"] <= {0, 1, 2} and ids["swim"] == {-1} and {-1} < ids["glide"]
 
 
+@given(
+    st.sampled_from([*OFF_THE_GROUND, "peck"]),
+    st.sampled_from([600, 20_000]),
+    st.sampled_from([0.1, 1]),
+    st.sampled_from([(0, 0), (89, 89)]),
+    st.integers(0, 10**6),
+)
+@settings(max_examples=40)
+def test_any_camera_that_the_options_allow_gives_a_sample(activity, focal, fill, elevation, index):
+    lens = {"focal": focal, "fill": fill, "elevation": elevation}
+    made = plain_maker(activity, preset="wild", viewpoint_share=0.2, size=65, **lens).make(index, Raster())
+    assert made.image.shape == (65, 65, 3) and made.scene.camera.position[2] > 0
+    assert all(
+        one["silhouette"].any() and not (one["silhouette"] & ~one["whole_silhouette"]).any() for one in made.labels
+    )
+
+
 def test_a_stage_has_only_ground(tmp_path):
     maker = plain_maker(stage=tmp_path / "yard.blend", size=64)
     assert all(next(maker.views(index))[1].on_ground for index in range(8))
