@@ -187,7 +187,7 @@ def test_bad_fits_and_options_are_explained_and_nothing_is_written(model, tmp_pa
     (tmp_path / "coco.json").write_text(json.dumps({"info": {}, "annotations": []}))
     good = write_fits(tmp_path / "good", model, pose)
     for args, message in (
-        ([write_fits(tmp_path / "a", model, pose, {"model": "bird"})], "'bird'.*'equid'"),
+        ([write_fits(tmp_path / "a", model, pose, {"model": "fox"})], "'fox'.*'equid'"),
         ([write_fits(tmp_path / "b", model, pose, {"joint_names": ["root"]})], "skeleton"),
         ([write_fits(tmp_path / "c", model, pose, failed=[True])], "no good fit.*1 are flagged"),
         ([write_fits(tmp_path / "d", model, pose, support=[[1]])], "annotation 0 does not have the 35 joints"),

@@ -125,4 +125,4 @@ def test_a_dataset_carries_its_subdivided_model(tmp_path: Path) -> None:
     assert fingerprint(dataset.model) == fingerprint(subdivided(grevy.built_in_model("bird")))
     with pytest.raises(GrevyError, match="model"):
         generate(**options)
-    assert len(generate(**options | {"model": tmp_path, "per_subject": 3})) == 3
+    assert len(generate(**options | {"model": tmp_path})) == 2

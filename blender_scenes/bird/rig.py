@@ -41,12 +41,8 @@ def joint_regressor(half: Piece, whole: Whole, places: np.ndarray) -> np.ndarray
         if "right" in name:
             rows[joint] = rows[TWINS[joint], whole.mirror]
         else:
-            rows[joint] = ring_round(
-                places[joint], whole.vertices, whole.field(half.near[name]) * _own(name, half, whole)
-            )
+            near = whole.field(half.near[name])
+            if name not in (*_MIDDLE, "left_hip"):  # which lie in the trunk, and go by both its sides
+                near[len(half.vertices) :] = 0
+            rows[joint] = ring_round(places[joint], whole.vertices, near)
     return rows
-
-
-def _own(name: str, half: Piece, whole: Whole) -> np.ndarray:
-    """(V,) a limb's joints go by the left side alone. The hip lies in the trunk."""
-    return (np.arange(len(whole.vertices)) < len(half.vertices)) | (name in _MIDDLE or name == "left_hip")

@@ -1,5 +1,7 @@
 """A thrush's body plumage and its bill: one skin of rings, from the tail to the tips of the two mandibles."""
 
+from typing import Any
+
 import numpy as np
 from scipy.interpolate import CubicSpline
 
@@ -52,16 +54,11 @@ def skin() -> Piece:
     lower_grid = upper_grid + upper_grid.max() - throat
     count = lower_grid.max() + 1
 
-    def laid(body: object, above: object, below: object, tail: object, inside: object) -> np.ndarray:
+    def laid(body: Any, above: Any, below: Any, tail: Any, inside: Any) -> np.ndarray:
         """Per-vertex values, from those on the three grids, at the tail's end and at the back of the mouth."""
         values = np.zeros((count, *np.shape(tail)))
-        values[grid], values[upper_grid], values[lower_grid], values[0], values[throat] = (
-            body,
-            above,
-            below,
-            tail,
-            inside,
-        )
+        values[grid], values[upper_grid], values[lower_grid] = body, above, below
+        values[0], values[throat] = tail, inside
         return values
 
     vertices = laid(rings, upper, lower, end, BILL_BASE - (1, 0, 0))
@@ -78,6 +75,7 @@ def skin() -> Piece:
     around = laid(turn, bill_turn, 1 - bill_turn, 0.5, 0.5)
     way = np.r_[0, np.cumsum(np.linalg.norm(np.diff(centres, axis=0), axis=1))]
     way = (way - np.interp(1, stations, way)).clip(0)
+    palate = roof * (_BILL_RINGS[:, None] < 1)
     base = (stations == last)[:, None] * 0.5
     fields = {
         "skin": np.ones(count),
@@ -88,7 +86,7 @@ def skin() -> Piece:
         "bill": laid(base, 1, 1, 0, 1),
         "lower_bill": laid(base * (turn > 0.5), 0, 1, 0, 0),
         "bill_along": laid(0, _BILL_RINGS[:, None], _BILL_RINGS[:, None], 0, 0),
-        "mouth": laid(0, roof, roof, 0, 1) * laid(0, _BILL_RINGS[:, None] < 1, _BILL_RINGS[:, None] < 1, 0, 1),
+        "mouth": laid(0, palate, palate, 0, 1),
         "crest": np.clip(1.6 * bell(station - 11.3, 1.1) * bell(around, 0.2), 0, 1),
     }
     jaw = laid(smoothstep(11.5, last, stations)[:, None] * smoothstep(0.42, 0.58, turn), 0, 1, 0, 0.5)

@@ -68,7 +68,7 @@ _LONG_ARM, _ARM_UNITS = 0.32, 4
 
 def wing(skin: Piece) -> Piece:
     """On this `skin`."""
-    radius, pieces = _support(skin), []
+    radius, pieces = _support(skin), list[Piece]()
     for group, count in GROUPS.items():
         for rank in range(count):
             number = len(pieces)
