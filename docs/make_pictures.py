@@ -79,8 +79,14 @@ def samples(scratch):
     save("more-samples", [tile(sample["image"]) for sample in zebras[8:] + make("horse", 8)[:]], 6)
 
 
+def birds(scratch):
+    options = {"subjects": 24, "per_subject": 1, "backgrounds": "builtin", "truncation_share": 0, "seed": 3}
+    made = generator.generate(out=scratch / "bird", species="bird", **options)
+    save("birds", [cv2.resize(one["image"], (320, 320), interpolation=cv2.INTER_AREA) for one in made], 6)
+
+
 def predictions(scratch):
-    """The shipped network on subjects that it has not seen: the widest of three images, the mesh over it, and another side."""
+    """The shipped network on new subjects: the widest of three images, the mesh over it, and another side."""
     predictor, columns = grevy.Predictor(), []
     for species, count, seed in (("zebra", 4, 11), ("horse", 2, 12)):
         out = scratch / f"new-{species}"
@@ -131,6 +137,7 @@ if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         samples(Path(scratch))
+        birds(Path(scratch))
         predictions(Path(scratch))
     for draw in (subjects, gaits, shapes):
         draw(grevy.built_in_model())
