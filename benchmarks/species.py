@@ -19,6 +19,7 @@ from toucans import labelled, toucan
 
 sys.path.remove(str(Path(__file__).resolve().parent))  # or capture.py would stand in for the package `capture`
 
+from capture.species.commands import Settings
 from capture.species.directions import directions_of
 from capture.species.folder import species_files
 from capture.species.record import STAGES
@@ -137,7 +138,7 @@ def toucans(model: Path | None = None, truth: Path | None = None, sets: int = 5,
     print(f"Of the toucans' offsets, {beyond:.0%} lie outside the shape space of the mesh that they are made of.")
     for _ in range(sets):
         evidences, seen = zip(*(labelled(bent, bird, rng) for bird in birds), strict=True)
-        for name, stage in zip(STAGES, stages(fitter, directions, evidences, 4), strict=True):
+        for name, stage in zip(STAGES, stages(fitter, directions, evidences, Settings()), strict=True):
             for fit, true, bird in zip(stage.fits, seen, birds, strict=True):
                 ours, theirs = keypoint_weights(fitted, "aves") @ fit.vertices, keypoint_weights(bent, "aves") @ true
                 surface = distance_to((true, bent.faces), (moved_like(fit.vertices, ours, theirs), fitted.faces))

@@ -45,14 +45,16 @@ def toucan(model: AnimalModel, rng: np.random.Generator) -> Toucan:
 
     along = ((rest - base) @ axis / span)[:, None]
     head = smoothstep(0.3, 0.8, model.carried[:, [model.joint_names.index("head")]])
-    out = along.clip(0) * head
-    grown = smoothstep(-0.7, 0.5, along) * head * (1 + 1.2 * out)
+    bill = model.shape_dirs[model.shape_names.index("beak_length")].any(axis=1, keepdims=True)
+    out = along.clip(0) * bill
+    grown, heights = smoothstep(-0.3, 0.5, along) * head, np.outer((rest - base) @ up, up)
+    deeper = rng.uniform(0.07, 0.11) * length / np.ptp(heights[out[:, 0] > 0.4] @ up) - 1
     offsets = axis * out * (rng.uniform(0.3, 0.42) * length - span) - up * out**2.5 * rng.uniform(0.02, 0.05) * length
-    offsets += grown * (rng.uniform(0.9, 1.3) * np.outer((rest - base) @ up, up) + rng.uniform(0.2, 0.5) * rest * side)
-    offsets += near(eye, 0.07) * (rest - eye) * rng.uniform(0, 0.3)
-    offsets += near(back, 0.1) * [0, 0, rng.uniform(0, 0.035) * length]
+    offsets += grown * deeper * (heights + rng.uniform(0.2, 0.4) * rest * side)
+    offsets += near(eye, 0.07) * (rest - eye) * rng.uniform(-0.15, 0.5)
+    offsets += near(back, 0.1) * [0, 0, rng.uniform(-0.02, 0.05) * length]
     middle = (back + landmark(model, rest, "left_shin") * [1, 0, 1]) / 2
-    offsets += near(middle, 0.16) * (rest - middle) * [0, rng.uniform(-0.25, 0.1), rng.uniform(-0.2, 0.2)]
+    offsets += near(middle, 0.16) * (rest - middle) * [0, 1, 1] * rng.uniform(-0.4, 0.5)
     offsets += (rump[0] - rest[:, :1]).clip(0) * np.array([-rng.uniform(0.2, 0.6), 0, -rng.uniform(0, 0.2)])
 
     shaped, prior = model.shaped(np.zeros(len(model.shape_dirs)), offsets.astype(np.float32)), pose_prior(model)

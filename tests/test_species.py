@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from creature import creature
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from scipy.spatial.distance import pdist
 import generator
 import grevy
 from capture.species import job
-from capture.species.commands import parse
+from capture.species.commands import Settings, parse
 from capture.species.directions import directions_of
 from capture.species.folder import species_files
 from capture.species.modes import species_modes
@@ -179,6 +180,8 @@ def test_a_run_resumes_and_refuses_other_inputs(bird, inputs, out, tmp_path):
         (["--directions", 1], "other labels or options"),
         (["--category", PLUMP], "a species that this run lacks"),
         (["--model", tmp_path / "other.npz"], "another model"),
+        (["--freedom", 2], "other labels or options"),
+        (["--freedom", "nan"], "cannot be nan"),
         (["--directions", 0], "cannot be 0"),
     ):
         with pytest.raises(GrevyError, match=message):
@@ -206,7 +209,7 @@ def test_a_model_without_bones_or_scales_is_captured_from_keypoints_alone():
     model, rng = creature(), np.random.default_rng(1)
     change = 4 * model.shape_dirs[2]
     evidences = [Evidence(labels_of(model, change, rng)[0]) for _ in range(4)]
-    record = capture_record(Fitter(model), directions_of(model), evidences, 4)
+    record = capture_record(Fitter(model), directions_of(model), evidences, Settings())
     assert np.isnan(record.scores[..., 2]).all() and record.scores[-1, :, 0].mean() == 1
     assert aligned_error(model.template + record.mean, model.template + change) < aligned_error(
         model.template, model.template + change
@@ -233,6 +236,16 @@ def test_modes_are_symmetric_and_hold_no_change_of_pose_or_of_the_model_s_shapes
     ways = np.array([stiff.posed(rest, turns).vertices - rest.vertices, *bird.shape_dirs])
     modes, ways = (one / np.linalg.norm(one, axis=(1, 2), keepdims=True) for one in (modes[:50], ways))
     assert np.abs(np.tensordot(ways, modes, ((1, 2), (1, 2)))).max() < 0.01
+
+
+def test_the_fence_and_the_pull_to_the_side_have_their_energies_gradients(bird):
+    ranges, rng = directions_of(bird).ranges, torch.Generator().manual_seed(0)
+    assert torch.allclose(ranges.betas(bird.shape_dirs), torch.eye(4), atol=1e-4)
+    assert ranges.term(torch.tensor([[1.9, -1.9, 0, 50]]), torch.eye(4))[0] == 0
+    slopes, priors = torch.randn(7, 4, generator=rng), Fitter(bird).priors.side_on(25)
+    for term in (lambda values: ranges.term(values @ slopes, slopes), priors.camera_term):
+        energy, half, _ = term(values := torch.randn(5, 7, generator=rng).requires_grad_())
+        assert energy.max() > 1 and torch.allclose(torch.autograd.grad(energy.sum(), values)[0], 2 * half, atol=1e-2)
 
 
 @given(st.integers(1, 8), st.integers(1, 12), st.integers(0, 99))

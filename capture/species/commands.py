@@ -11,7 +11,7 @@ from grevy.annotations.categories import EVERY
 from grevy.errors import GrevyError
 from grevy.fitting.options import FitOptions
 
-DIRECTIONS, WORKERS = range(1, 17), range(1, 1025)
+LIMITS = {"directions": (1, 16), "freedom": (0.1, 10), "workers": (1, 1024)}
 BUILT_IN = "bird"
 
 
@@ -25,7 +25,18 @@ class _Basics:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaptureSpeciesCommand(FitOptions, _Basics):
+class Settings:
+    """How far shapes may go."""
+
+    directions: Annotated[int, tyro.conf.arg(metavar="K")] = 4
+    """In how many ways a species' individuals may differ, beyond bones and part scales. Each needs three animals."""
+    freedom: Annotated[float, tyro.conf.arg(metavar="TIMES")] = 1
+    """How far a species may depart from what the model's own shapes can do. Try 2 or 3 for species that are very unlike
+    a model with few shapes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptureSpeciesCommand(FitOptions, Settings, _Basics):
     """Find the shape of each species, and of its individuals, from their keypoints and masks. Writes a model whose
     shape space spans them, and a table of traits for `grevy morphometrics`. Run it again to resume."""
 
@@ -33,8 +44,6 @@ class CaptureSpeciesCommand(FitOptions, _Basics):
     """The built-in species to start from, bird by default; or one of --model's."""
     category: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME ...")] = ()
     """The categories to capture, by name or id. Without it, all."""
-    directions: Annotated[int, tyro.conf.arg(metavar="K")] = 4
-    """In how many ways a species' individuals may differ, beyond bones and part scales. Each needs three animals."""
     workers: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
     """Processes, each of which takes a species at a time. By default one for each core."""
     quiet: tyro.conf.FlagCreatePairsOff[bool] = False
@@ -44,9 +53,9 @@ class CaptureSpeciesCommand(FitOptions, _Basics):
 def parse(prog: str, args: list[str]) -> CaptureSpeciesCommand:
     """The command, if its options are in range."""
     command = tyro.cli(CaptureSpeciesCommand, prog=prog, args=args)
-    for name, allowed in (("directions", DIRECTIONS), ("workers", WORKERS)):
-        if (value := getattr(command, name)) is not None and value not in allowed:
-            raise GrevyError(f"--{name} cannot be {value}. Give {allowed[0]} to {allowed[-1]}.")
+    for name, (least, most) in LIMITS.items():
+        if (value := getattr(command, name)) is not None and not least <= value <= most:
+            raise GrevyError(f"--{name} cannot be {value}. Give {least} to {most}.")
     species = command.species or (None if command.model else BUILT_IN)
     return replace(command, species=species, category=command.category or EVERY)
 

@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from capture.species.ranges import Ranges
 from grevy.fitting.priors import SIZE_SPREAD, shape_moments
 from grevy.model.animal import AnimalModel
 from grevy.model.roles import shape_roles
+
+SHORTEST = 0.25
+"""The least scale of a part."""
 
 
 class Directions(NamedTuple):
@@ -19,6 +23,7 @@ class Directions(NamedTuple):
     scales: np.ndarray
     """One unit adds the length that the part has in the mean shape."""
     shapes: np.ndarray
+    ranges: Ranges
 
 
 def directions_of(model: AnimalModel) -> Directions:
@@ -26,7 +31,9 @@ def directions_of(model: AnimalModel) -> Directions:
     that go with it."""
     roles, (mean, covariance) = shape_roles(model), shape_moments(model, None)
     centre, order = np.tensordot(mean, model.shape_dirs, 1), roles.bones + roles.shapes
-    scales = [_whole_length(model.template + centre, model.shape_dirs[number]) for number in roles.scales]
+    doubling = {number: _doubling(model.template + centre, model.shape_dirs[number]) for number in roles.scales}
+    scales = np.array([beta * model.shape_dirs[number] for number, beta in doubling.items()], np.float32)
+    ranges = Ranges.of(model, {number: mean[number] - (1 - SHORTEST) * beta for number, beta in doubling.items()})
     moves = model.shape_dirs[order].astype(np.float64)
     # Photos do not show size, so it is held. A long tail or bill does not count towards it.
     body = ~np.any([_moved(scale) for scale in scales], axis=0) & np.ones(len(centre), bool)
@@ -36,7 +43,7 @@ def directions_of(model: AnimalModel) -> Directions:
     units = np.tensordot(np.linalg.inv(np.linalg.cholesky(stiffness)), moves, 1).astype(np.float32)
     bones, shapes = np.split(units, [len(roles.bones)])
     bones = bones if len(bones) else np.zeros_like(centre, np.float32)[None]  # the engine needs a beta
-    return Directions(centre.astype(np.float32), bones, np.array(scales, np.float32).reshape(-1, *centre.shape), shapes)
+    return Directions(centre.astype(np.float32), bones, scales.reshape(-1, *centre.shape), shapes, ranges)
 
 
 def _moved(direction: np.ndarray) -> np.ndarray:
@@ -44,9 +51,7 @@ def _moved(direction: np.ndarray) -> np.ndarray:
     return sizes > 0.01 * sizes.max()
 
 
-def _whole_length(rest: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-    """The (V, 3) `stretch` of a part, scaled to double its length in the shape `rest`."""
+def _doubling(rest: np.ndarray, stretch: np.ndarray) -> float:
+    """The amount of the (V, 3) `stretch` of a part that doubles its length in the shape `rest`."""
     farthest = stretch[np.linalg.norm(stretch, axis=1).argmax()]
-    if not farthest.any():
-        return stretch
-    return stretch * np.ptp(rest[_moved(stretch)] @ farthest) / (farthest @ farthest)
+    return float(np.ptp(rest[_moved(stretch)] @ farthest) / (farthest @ farthest)) if farthest.any() else 0.0

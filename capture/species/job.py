@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 
 import grevy
 from capture.folder import digest
-from capture.species.commands import CaptureSpeciesCommand
+from capture.species.commands import CaptureSpeciesCommand, Settings
 from capture.species.directions import directions_of
 from capture.species.folder import FORMAT_VERSION, OVERVIEW, Index, claim_folder, mesh_file, species_files
 from capture.species.record import FEWEST, Record
@@ -41,7 +41,8 @@ def run(command: CaptureSpeciesCommand) -> None:
     model, root = command.load_model(command.coco).only(command.species), user_path(command.out)
     source, prior = command.read_labels(command.coco, model), pose_prior(model, command.pose_prior)
     groups = by_species(source, model)
-    files, settings = species_files(root, groups), [command.directions, prior_fingerprint(prior, model)]
+    files = species_files(root, groups)
+    settings = [command.directions, float(command.freedom), prior_fingerprint(prior, model)]
     inputs = {name: digest(animals, settings, photos=False) for name, animals in groups.items()}
     with claim_folder(root, Index(FORMAT_VERSION, grevy.__version__, model.name, fingerprint(model)), files.values()):
         records = {name: Record.read(path, inputs[name]) for name, path in files.items() if os.path.lexists(path)}
@@ -49,8 +50,7 @@ def run(command: CaptureSpeciesCommand) -> None:
             say(f"Keeping {len(records):,} of {len(groups):,} species from an earlier run.")
         lacking = sorted(groups.keys() - records.keys(), key=lambda name: (-len(groups[name]), name))
         tasks = (
-            delayed(_capture)(name, groups[name], model, prior, command.directions, files[name], inputs[name])
-            for name in lacking
+            delayed(_capture)(name, groups[name], model, prior, command, files[name], inputs[name]) for name in lacking
         )
         with _pool(min(command.workers or cpu_count(), len(lacking))) as pool:
             _gather(pool(tasks), groups, records, source.problems, command.quiet or not lacking)
@@ -120,14 +120,20 @@ def _pool(workers: int) -> Iterator[Parallel]:
 
 
 def _capture(
-    name: str, animals: list[Annotation], model: AnimalModel, prior: PosePrior, directions: int, path: Path, inputs: str
+    name: str,
+    animals: list[Annotation],
+    model: AnimalModel,
+    prior: PosePrior,
+    settings: Settings,
+    path: Path,
+    inputs: str,
 ) -> tuple[str, Record | str]:
     """In a worker: write one species' files, or say why it cannot be captured."""
     keep_freed_memory()
     torch.set_num_threads(1)  # the matrices are too small to share
     evidences = [Evidence.of(animal) for animal in animals]
     try:
-        record = capture_record(Fitter(model, None, prior), directions_of(model), evidences, directions)
+        record = capture_record(Fitter(model, None, prior), directions_of(model), evidences, settings)
     except GrevyError as error:
         return name, str(error)
     publish(path.with_suffix(".obj"), mesh_file(model, model.template + record.mean), replace=True)

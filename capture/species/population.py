@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from capture.species.ranges import Ranges
 from grevy.fitting.energy import Energy, Level, Target
 from grevy.fitting.engine import NewtonStage, Quadratic, Tensors, descend
 from grevy.fitting.evidence import Evidence
@@ -43,12 +44,15 @@ class Population:
     """An animal's shape is the template, plus `centre`, plus standard normal amounts of the directions."""
 
     plain: Fitter
+    ranges: Ranges
     centre: np.ndarray
     """(V, 3)."""
     common: np.ndarray
     """(C, V, 3) of which all animals have the same amounts."""
     own: np.ndarray
     """(O, V, 3)."""
+    side_pull: float
+    """As in `Priors.side_on`."""
     stance: Tensor | float = 0.0
     """(3J,) how the species' postures differ from those of the pose prior."""
 
@@ -62,7 +66,7 @@ class Population:
 
     def accustomed(self, animals: Animals) -> "Population":
         """With the `animals`' stance. Otherwise the shape would be bent to make up for a prior of other species."""
-        away = animals.values["posture"] - self.plain.priors.means[animals.values["component"]]
+        away = animals.values["posture"] - self.plain.priors.means[self.padded(animals)["component"]]
         usual = away.sum(dim=0).view(-1, 3) / (len(away) + DOUBT)
         image = usual[self.plain.model.joint_mirror] * torch.tensor([-1, 1, -1])
         return replace(self, stance=(usual + image).flatten() / 2)
@@ -80,10 +84,21 @@ class Population:
         values, count = self.padded(animals), len(animals.targets)
         strides = STRIDES | {"own": STRIDES["betas"], "common": STRIDES["betas"] * count**0.5}
         damping = torch.cat([torch.full(values[name].shape[1:], strides[name] ** -2) for name in FREE])
-        energy = self._energy(animals, level)
+        energy, middle = self._energy(animals, level), self.ranges.betas(self.centre[None])
+        slopes, first = self.ranges.betas(self._fitter.model.shape_dirs), values["posture"].shape[1]
+        amounts = slice(first, first + len(slopes))
 
         def expand(values: Tensors, step: int) -> Quadratic:
-            return energy(_with_betas(values))
+            here = energy(values := _with_betas(values))
+            excess, pull, stiffness = self.ranges.term(middle + values["betas"] @ slopes, slopes)
+
+            def system() -> tuple[Tensor, Tensor]:
+                gradient, curvature = here.system()
+                gradient[:, amounts] += pull
+                curvature[:, amounts, amounts] += stiffness
+                return gradient, curvature
+
+            return Quadratic(here.energy + excess, system)
 
         stage = NewtonStage(expand, FREE, steps, damping, energy.priors.bounds, "common" if len(self.common) else None)
         found = descend(values, [stage])
@@ -97,6 +112,7 @@ class Population:
     @cached_property
     def _fitter(self) -> Fitter:
         fitter = self.plain.spanning(self.centre, np.concatenate([self.common, self.own]))
+        fitter.priors = fitter.priors.side_on(self.side_pull)
         fitter.priors.means = fitter.priors.means + self.stance
         return fitter
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from capture.species.commands import Settings
 from capture.species.directions import Directions
 from capture.species.modes import species_modes
 from capture.species.population import Animals, Population
@@ -23,15 +24,18 @@ CLOSE = FINE._replace(point_noise=0.015, outline_weight=20_000, patch=0.025)
 WARY = 1.6
 """Keypoints count as so many times noisier for the common shape. Their labels have biases, which many photos do not
 average out."""
+SIDE_PULL, FIRM_SIDE_PULL = 25, 80
+"""A slanting view can give an animal any length. So without a pull towards side views, all animals turn half away, and
+the species grows as much too long. It is firm while the proportions are first found."""
 WORTH = 12
-"""For the offsets, any number of animals counts as this many at most. Their errors are not independent: feathers and
+"""For the mean, any number of animals counts as this many at most. Their errors are not independent: feathers and
 labels stray from the model in the same way in every photo."""
 OWN_SCALE = 0.1
 """How much individuals differ in the length of a scaled part, as a share of it."""
 LEEWAYS = (0.35, 0.2, 0.1)
 """How much they may differ in any other way while their main directions are being found, as a share of how much
 species do."""
-OWN_SPREAD = 2.5
+OWN_SPREAD = 1.5
 """Likewise along those directions."""
 LEAST_IOU, IOU_GAP = 0.5, 0.15
 """An alignment fails below that overlap, or so far below its species' median."""
@@ -49,27 +53,28 @@ class Stage(NamedTuple):
     """The animals that the common shape was found from."""
 
 
-def capture_record(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], directions: int) -> Record:
+def capture_record(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], settings: Settings) -> Record:
     """The outcome of all `stages`."""
-    found = list(stages(fitter, model, evidences, directions))
+    found = list(stages(fitter, model, evidences, settings))
     aligned = np.isin(range(len(evidences)), found[-1].rows)
     return Record.of(found[-1].fits, found[-1].directions, aligned, np.array([stage.scores for stage in found]))
 
 
-def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], directions: int) -> Iterator[Stage]:
-    """Each of the `STAGES`, from checked `evidences`, with up to so many `directions` for the individuals."""
+def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], settings: Settings) -> Iterator[Stage]:
+    """Each of the `STAGES`, from checked `evidences`."""
 
     def stage() -> Stage:
         fits = population.settled(animals).fits(animals, LOOSE)
         return Stage(fits, population.own, np.array(list(map(scores_of, fits, evidences))), rows)
 
     evidences, rows = [one.tightened(fitter.model) for one in evidences], list(range(len(evidences)))
-    population = Population(fitter, model.centre, model.bones[:0], model.bones)
+    population = Population(fitter, model.ranges, model.centre, model.bones[:0], model.bones, SIDE_PULL)
     animals = population.search(evidences, [fitter.target_of(evidence) for evidence in evidences])
     animals = population.solve(animals, LOOSE, 8)[0]
     yield stage()
 
     population = _with_more(population.accustomed(animals), model.bones, model.scales)
+    population = replace(population, side_pull=FIRM_SIDE_PULL)
     animals = _together(population, animals, rows, LOOSE, 10)
     yield stage()
 
@@ -81,28 +86,34 @@ def stages(fitter: Fitter, model: Directions, evidences: Sequence[Evidence], dir
 
     # A poor fit may be the template's fault. So which alignments have failed is settled with a first shape.
     rows = likely if 2 * len(likely := _aligned(scaled.scores)) > len(rows) else rows
-    population = _with_more(population.accustomed(animals.only(rows)), _shapes(model, population, animals))
-    animals = _searched_again(population, _together(population, animals, rows, LOOSE, 5))
+    shapes = _shapes(model, population, animals, settings.freedom)
+    population = _with_more(population.accustomed(animals.only(rows)), shapes)
+    animals = _together(population, animals, rows, LOOSE, 6)
+    animals = _searched_again(population := replace(population, side_pull=SIDE_PULL), animals)
     if len(rows := _aligned(stage().scores)) < FEWEST:
         raise GrevyError(
             f"the model could be aligned with only {len(rows)} of its {len(evidences)} animals, and {FEWEST} are "
             "needed. `grevy fit` shows why."
         )
     # A second warp acts on the shape that the first has made. One alone would have to flatten a part to shrink it much.
-    shapes = _shapes(model, population, animals)
+    shapes = _shapes(model, population, animals, settings.freedom)
     population = _with_more(population.settled(animals).accustomed(animals.only(rows)), shapes)
     animals = _together(population, animals.having(common=animals.values["common"][:, :0]), rows, CLOSE, 8)
     yield stage()
 
-    population, animals = _with_directions(population, animals, rows, shapes, min(directions, len(rows) // FEWEST))
-    animals = _together(population, animals, rows, CLOSE, 6)
+    population, animals = _with_directions(
+        population, animals, rows, shapes, min(settings.directions, len(rows) // FEWEST)
+    )
+    population = population.settled(animals)
+    animals = population.solve(animals, CLOSE, 8)[0]
     yield stage()
 
 
-def _shapes(model: Directions, population: Population, animals: Animals) -> np.ndarray:
-    """All ways in which the shape that the `animals` have so far may change further."""
-    modes = species_modes(population.plain.model, population.mean(animals))
-    return np.concatenate([model.shapes, min(1, WORTH / len(animals.targets)) ** 0.5 * modes])
+def _shapes(model: Directions, population: Population, animals: Animals, freedom: float) -> np.ndarray:
+    """All ways in which the shape that the `animals` have so far may change further. It does so twice, so the
+    model's own shapes have half their variance each time."""
+    modes = freedom * species_modes(population.plain.model, population.mean(animals))
+    return min(1, WORTH / len(animals.targets)) ** 0.5 * np.concatenate([model.shapes / 2**0.5, modes])
 
 
 def _with_more(population: Population, *common: np.ndarray) -> Population:

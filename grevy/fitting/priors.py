@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grevy.fitting.cameras import DEPTH, ELEVATION, ROLL
+from grevy.fitting.cameras import AZIMUTH, DEPTH, ELEVATION, ROLL
 from grevy.fitting.engine import Tensors
 from grevy.model.animal import AnimalModel
 from pose_priors import PosePrior
@@ -46,7 +46,7 @@ class Priors:
         growth = np.tensordot(model.shape_dirs, centred, 2) / np.vdot(centred, centred) / SIZE_SPREAD
         self.betas, self.shape_stiffness = _tensor(betas), _tensor(np.linalg.inv(covariance) + np.outer(growth, growth))
 
-        self.camera, self._spreads = torch.zeros(7), torch.full((7,), torch.inf)
+        self.camera, self._spreads, self._side_pull = torch.zeros(7), torch.full((7,), torch.inf), 0.0
         for index, usual in (ANGLES | {DEPTH: (math.log(USUAL_DEPTH * model.length), DEPTH_SPREAD)}).items():
             self.camera[index], self._spreads[index] = usual
         limits = torch.full((7,), torch.inf) * torch.tensor([[-1], [1]])
@@ -61,6 +61,12 @@ class Priors:
         """For other betas, which are independent, have the mean zero, and the variances 1 / (B,) `stiffness`."""
         other = copy(self)
         other.betas, other.shape_stiffness = torch.zeros_like(stiffness), stiffness.diag()
+        return other
+
+    def side_on(self, pull: float) -> "Priors":
+        """With a camera that pays `pull` times the squared cosine of its azimuth."""
+        other = copy(self)
+        other._side_pull = pull
         return other
 
     def likeliest(self, postures: Tensor) -> Tensor:
@@ -89,7 +95,16 @@ class Priors:
         scores = (cameras - self.camera) / self._spreads
         strain = scores.square() / ANGLE_TAILS
         trust = (1 + 1 / ANGLE_TAILS) / (1 + strain) / self._spreads
-        return (1 + ANGLE_TAILS) * strain.log1p().sum(dim=1), trust * scores, (trust / self._spreads).diag_embed()
+        energy, gradient, curvature = (
+            (1 + ANGLE_TAILS) * strain.log1p().sum(dim=1),
+            trust * scores,
+            trust / self._spreads,
+        )
+        if self._side_pull:
+            cosine, sine = cameras[:, AZIMUTH].cos(), cameras[:, AZIMUTH].sin()
+            energy += self._side_pull * cosine**2
+            gradient[:, AZIMUTH], curvature[:, AZIMUTH] = -self._side_pull * cosine * sine, self._side_pull * sine**2
+        return energy, gradient, curvature.diag_embed()
 
 
 def _gaussian(away: Tensor, stiffness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
