@@ -1,5 +1,5 @@
-# Blender's Python module has wheels for Python 3.11 only.
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+# Blender's module has wheels for Python 3.11 and 3.13. Each is tried, as pyenv has commands for versions that are off.
+PYTHON ?= $(shell for name in python3.11 python3.13; do $$name -c "" 2>/dev/null && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
 LIBRARIES = $$($(BIN)/python -c "from blender_scenes.session import SYSTEM_PACKAGES; print(SYSTEM_PACKAGES)")
 
@@ -47,8 +47,8 @@ gallery: .venv/installed-dev
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core; fi
 	@touch $@
 
-# Others' programs that read our exports or repeat our statistics. Python's get their own environment, as bpy holds ours
-# to NumPy 1.26.
+# Others' programs that read our exports or repeat our statistics. Python's get their own environment, as bpy 4.5 holds
+# ours to NumPy 1.26.
 .venv/referees/installed: Makefile | .venv/installed
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/pip install --quiet "sleap-io>=0.9.5"

@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
+from blender_scenes.versions import node_tree
 from grevy.frame import near
 from grevy.geometry.camera import Camera
 from grevy.geometry.window import Window
@@ -63,9 +64,8 @@ def add_mesh(name: str, vertices: Any, faces: Any) -> Matte:
     mesh = bpy.data.meshes.new(name)
     mesh.from_pydata(vertices, [], faces)
     material = bpy.data.materials.new(name)
-    material.use_nodes = True
     material.cycles.emission_sampling = "NONE"
-    nodes = material.node_tree.nodes
+    nodes = node_tree(material).nodes
     nodes.clear()
     shader, output = nodes.new("ShaderNodeBsdfDiffuse"), nodes.new("ShaderNodeOutputMaterial")
     output.location.x = 250
@@ -130,9 +130,8 @@ class Daylight:
         self.sun.data.angle = SUN_ANGLE
         self.sun.data.cycles.use_multiple_importance_sampling = False
         world = bpy.context.scene.world = bpy.data.worlds.new("sky")
-        world.use_nodes = True
         world.cycles.sampling_method = "NONE"  # an even sky needs no importance map
-        self._sky = next(node for node in world.node_tree.nodes if node.type == "BACKGROUND")
+        self._sky = next(node for node in node_tree(world).nodes if node.type == "BACKGROUND")
 
     def set(self, light: Light) -> None:
         """Blender's sun strength is irradiance, π times the brightness that it gives a white surface."""

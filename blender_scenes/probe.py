@@ -8,6 +8,7 @@ import numpy as np
 
 from blender_scenes.objects import Daylight, Matte, add_animal, add_ground, call_up
 from blender_scenes.tracer import Tracer, empty_scene, sample_centres
+from blender_scenes.versions import node_tree
 from grevy.geometry.camera import Camera
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
@@ -50,8 +51,7 @@ class LightProbe:
 
 def _skip_first_hit(lamp: Any) -> None:
     """Turn `lamp` off for the surfaces that the camera sees. A lamp's ray depth is 1 when it lights those."""
-    lamp.use_nodes = True
-    nodes, links = lamp.node_tree.nodes, lamp.node_tree.links
+    nodes, links = node_tree(lamp).nodes, lamp.node_tree.links
     later = nodes.new("ShaderNodeMath")
     later.operation, later.inputs[1].default_value = "GREATER_THAN", 1.5
     links.new(nodes.new("ShaderNodeLightPath").outputs["Ray Depth"], later.inputs[0])

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import re
 import shutil
 import sys
@@ -24,17 +25,30 @@ def require_blender(otherwise: str = "") -> None:
         with quiet(), _on_one_core():
             import bpy  # noqa: F401
     except ModuleNotFoundError as error:
-        remedy = "Run `pip install 'bpy==4.5.*'`" if sys.version_info[:2] == (3, 11) else "Install Grevy under 3.11"
-        raise GrevyError(
-            f"This needs bpy, Blender's module for Python 3.11, which is not installed. {remedy}. {otherwise}".strip()
-        ) from error
+        remedy = how_to_get_blender("{}.{}".format(*sys.version_info), platform.system(), platform.machine())
+        raise GrevyError(f"This needs bpy, Blender's Python module. {remedy} {otherwise}".strip()) from error
     except ImportError as error:
         library = re.search(r"lib[\w+-]+\.so[\d.]*", str(error))
         cause = f"the system library {library[0]} is missing" if library else str(error)
-        raise GrevyError(
-            f"Blender's Python module cannot start: {cause}. On Debian or Ubuntu, run "
-            f"`sudo apt-get install {SYSTEM_PACKAGES}`. {otherwise}".strip()
-        ) from error
+        remedy = f"On Debian or Ubuntu, run `sudo apt-get install {SYSTEM_PACKAGES}`. " * (sys.platform == "linux")
+        raise GrevyError(f"Blender's Python module cannot start: {cause}. {remedy}{otherwise}".strip()) from error
+
+
+def how_to_get_blender(python: str, system: str, machine: str) -> str:
+    """For the `python` version on a `system` and `machine` as `platform` names them."""
+    releases = wheels(system, machine)
+    if python in releases:
+        return f'Run `pip install "bpy=={releases[python]}.*"`.'
+    if not releases:
+        return f"It has no wheel for {system} on {machine}."
+    return f"It has no wheel for Python {python} here, so install Grevy under Python {' or '.join(releases)}."
+
+
+def wheels(system: str, machine: str) -> dict[str, str]:
+    """The long-term release of bpy for each Python that has one. pyproject.toml says the same."""
+    if system == "Linux" and machine != "x86_64":
+        return {}
+    return {"3.11": "4.5"} | ({} if (system, machine) == ("Darwin", "x86_64") else {"3.13": "5.2"})
 
 
 @contextmanager

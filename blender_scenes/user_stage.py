@@ -9,6 +9,7 @@ import numpy as np
 from blender_scenes.session import quiet
 from blender_scenes.studio import Stage
 from blender_scenes.tracer import sample_centres
+from blender_scenes.versions import open_blend, reset_newer_settings
 from grevy.errors import GrevyError
 from grevy.geometry.window import Window
 from grevy.model.animal import AnimalModel
@@ -55,7 +56,7 @@ class UserStage(Stage):
 def _open(path: Path) -> None:
     try:
         with quiet():
-            bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
+            open_blend(str(path))
     except RuntimeError as error:
         raise GrevyError(f"Blender cannot open the stage {path}: {str(error).strip()}") from error
     scene = bpy.context.scene
@@ -65,6 +66,7 @@ def _open(path: Path) -> None:
             own = getattr(scene.collection, kind)
             for thing in set(getattr(behind.collection, kind)) - set(own):
                 own.link(thing)
+    reset_newer_settings(scene)
     scene.timeline_markers.clear()  # a marker can switch cameras
     scene.animation_data_clear()
     scene.cycles.shading_system = False  # OSL shaders are programs

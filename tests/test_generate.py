@@ -159,7 +159,7 @@ def test_bad_input_gets_a_message_and_writes_nothing(run, tmp_path, args, messag
 @pytest.mark.parametrize(
     ("failure", "remedy"),
     [
-        ("ModuleNotFoundError(\"No module named 'bpy'\")", "Python 3.11"),
+        ("ModuleNotFoundError(\"No module named 'bpy'\")", "pip install"),
         ("ImportError('libXi.so.6: cannot open shared object file')", "libXi.so.6 is missing"),
     ],
 )

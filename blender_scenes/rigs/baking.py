@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from blender_scenes.rigs.meshes import Piece, corner_order
+from blender_scenes.versions import node_tree
 
 SAMPLES = 2
 _NO_COLOUR = {"BSDF_TRANSPARENT", "HOLDOUT"}
@@ -68,8 +69,7 @@ def _emitting(material: Any, mesh: Any, missing: set[str]) -> Any:
     nodal = material is not None and material.use_nodes and _surface(material.node_tree) is not None
     copy = material.copy() if nodal else bpy.data.materials.new("plain")
     if not nodal:
-        copy.use_nodes = True
-        shader = _surface(copy.node_tree).links[0].from_node
+        shader = _surface(node_tree(copy)).links[0].from_node
         shader.inputs["Base Color"].default_value = material.diffuse_color if material else _GREY
     tree = copy.node_tree
     _emit_colours(tree, missing)

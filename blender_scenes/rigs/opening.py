@@ -10,6 +10,7 @@ import bpy
 
 from blender_scenes.rigs.data import UnfitRig
 from blender_scenes.rigs.meshes import Piece
+from blender_scenes.versions import open_blend
 
 
 def open_rig(path: Path) -> None:
@@ -18,7 +19,7 @@ def open_rig(path: Path) -> None:
     bpy.context.preferences.filepaths.use_scripts_auto_execute = False
     try:
         if path.suffix.lower() == ".blend":
-            bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=False)
+            open_blend(str(path))
         elif path.suffix.lower() == ".fbx":
             bpy.ops.import_scene.fbx(filepath=str(path))
         else:
@@ -28,8 +29,9 @@ def open_rig(path: Path) -> None:
     except RuntimeError as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         cause = lines[-1].removeprefix("Error: ").strip(". ") if lines else "it gives no reason"
+        version = "{}.{}".format(*bpy.app.version)
         raise UnfitRig(
-            f"cannot be opened by Blender 4.5: {cause}. Export it again, as a plain .glb or a binary FBX."
+            f"cannot be opened by Blender {version}: {cause}. Export it again, as a plain .glb or a binary FBX."
         ) from None
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")

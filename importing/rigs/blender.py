@@ -29,7 +29,7 @@ def blender() -> Iterator[Callable[..., Any]]:
             except BrokenExecutor:
                 raise UnfitRig("made Blender crash, or run out of memory. If it is damaged, export it again.") from None
             except Exception as error:  # Blender's importers raise whatever a damaged file leads them to
-                raise UnfitRig(f"cannot be read by Blender 4.5: {error!r}. Export it again.") from error
+                raise UnfitRig(f"cannot be read by Blender: {error!r}. Export it again.") from error
 
         try:
             yield call
