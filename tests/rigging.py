@@ -103,10 +103,11 @@ def _build(bpy, style="plain", turn=LOOKS_ALONG_MINUS_Y, scale=1.0, stretch=(1, 
         axis = np.array(bone.bone.matrix_local)[:3, :3].T @ np.array(turn)[:, 1]
         _key(bone, "rotation_quaternion", np.column_stack([np.cos(angles / 2), np.outer(np.sin(angles / 2), axis)]))
     armature.animation_data.action.name = "Walk"
+    from blender_scenes.versions import node_tree
+
     for name, colour in (("red", RED), ("blue", BLUE)):
         body.data.materials.append(material := bpy.data.materials.new(name))
-        material.use_nodes = True
-        shader = material.node_tree.nodes["Principled BSDF"]
+        shader = node_tree(material).nodes["Principled BSDF"]
         shader.inputs["Base Color"].default_value, shader.inputs["Metallic"].default_value = (*colour, 1), 1
     for polygon, quad in zip(body.data.polygons, one.quads, strict=True):
         polygon.material_index = int(one.vertices[quad, 2].max() < 0.31)  # blue socks

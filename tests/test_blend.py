@@ -1,5 +1,7 @@
 """`grevy blend` and `--stage`, checked in Blender."""
 
+import sys
+
 import numpy as np
 import pytest
 from scipy.ndimage import minimum_filter
@@ -65,12 +67,13 @@ def build_stage(path, height, marker):
     """A glowing green fence round the origin, inside a tall screen that is wholly cut out, under a white sky."""
     import bpy
 
+    from blender_scenes.versions import node_tree
+
     bpy.ops.wm.read_factory_settings(use_empty=True)
     for radius, depth, kind in ((1.9, 2 * height, "ShaderNodeEmission"), (2.5, 20, "ShaderNodeBsdfTransparent")):
         bpy.ops.mesh.primitive_cylinder_add(radius=radius, depth=depth, end_fill_type="NOTHING")
         material = bpy.data.materials.new(kind)
-        material.use_nodes = True
-        node = material.node_tree.nodes.new(kind)
+        node = node_tree(material).nodes.new(kind)
         node.inputs["Color"].default_value = (0, 1, 0, 1) if kind == "ShaderNodeEmission" else (1, 1, 1, 1)
         material.node_tree.links.new(node.outputs[0], material.node_tree.nodes["Material Output"].inputs[0])
         bpy.context.object.data.materials.append(material)
@@ -78,8 +81,7 @@ def build_stage(path, height, marker):
     bpy.context.window.scene = bpy.data.scenes.new("front")  # the fence is in this scene's background scene
     bpy.context.scene.background_set = yard
     world = bpy.context.scene.world = bpy.data.worlds.new("white")
-    world.use_nodes = True
-    world.node_tree.nodes["Background"].inputs[0].default_value = (1, 1, 1, 1)
+    node_tree(world).nodes["Background"].inputs[0].default_value = (1, 1, 1, 1)
     script = bpy.data.texts.new("startup.py")
     script.write(f"open({str(marker)!r}, 'w')")
     script.use_module = True
@@ -121,6 +123,30 @@ def test_a_herd_on_a_stage_is_labelled_as_it_shows(tmp_path):
         for a in range(sample["animal_count"]):
             assert fence[dataset.sample(i, a)["silhouette"]].mean() < 0.1
     assert grevy.verify(dataset.root).problems == []
+
+
+def set_up_for_a_film(path, out):
+    """With settings that only Blender 5 has."""
+    import bpy
+
+    bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=False)
+    bpy.ops.wm.set_working_color_space(working_space="ACEScg", convert_colors=True)
+    scene = bpy.context.scene
+    scene.render.image_settings.media_type, scene.render.save_output = "VIDEO", False
+    scene.cycles.use_pixel_jitter = True
+    bpy.ops.wm.save_as_mainfile(filepath=str(out))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="needs Blender 5")
+def test_a_stage_in_aces_that_is_set_to_render_a_film_gives_the_same_image(tmp_path):
+    in_blender(build_stage, tmp_path / "plain.blend", 0.4, tmp_path / "script ran")
+    in_blender(set_up_for_a_film, tmp_path / "plain.blend", tmp_path / "film.blend")
+    plain, film = (
+        generator.generate(out=tmp_path / name, stage=tmp_path / f"{name}.blend", per_subject=1, **OPTIONS)[0]
+        for name in ("plain", "film")
+    )
+    assert np.array_equal(plain["silhouette"], film["silhouette"])
+    assert np.abs(plain["image"].astype(int) - film["image"]).mean() < 0.5
 
 
 def test_a_stage_that_hides_everything_is_refused(tmp_path):
