@@ -1,6 +1,7 @@
 """The programs `grevy` and `generate-dataset`. Each stage declares its own commands; this file only finds them."""
 
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -65,6 +66,8 @@ def _unshadow() -> None:
 
 def _run(name: str, prog: str, args: list[str]) -> None:
     _unshadow()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most of Unicode
+        sys.stdout.reconfigure(errors="backslashreplace")
     if name in ("train", "predict", "evaluate", "fit", "capture"):
         keep_freed_memory()
     try:
@@ -75,7 +78,7 @@ def _run(name: str, prog: str, args: list[str]) -> None:
         missing = str(error.name).partition(".")[0]
         if not (extra := next((extra for extra, modules in EXTRAS.items() if missing in modules), None)):
             raise
-        sys.exit(f'error: `{prog}` needs {missing}. In Grevy\'s folder, run: pip install ".[{extra}]"')
+        sys.exit(f'error: `{prog}` needs {missing}. Run: pip install "grevy[{extra}]"')
     except KeyboardInterrupt:
         resumes = name in ("generate", "train", "capture", "capture-species")
         print("Stopped." + " Run the same command again to resume." * resumes, file=sys.stderr)

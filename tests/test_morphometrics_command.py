@@ -169,7 +169,7 @@ def test_bad_input_is_refused_with_its_cause(study, given, message):
 def test_without_the_extra_the_command_says_what_to_install(run):
     code = "import sys, grevy.cli as c; sys.modules['dendropy'] = None; c.main()"
     result = run("python", "-c", code, "morphometrics", "traits.csv", "--tree", "tree.nwk")
-    assert result.returncode == 1 and 'pip install ".[morphometrics]"' in result.stderr
+    assert result.returncode == 1 and 'pip install "grevy[morphometrics]"' in result.stderr
 
 
 def test_the_command_writes_its_findings_and_keeps_names_as_text(study, tmp_path, capsys, monkeypatch):

@@ -54,4 +54,4 @@ def test_without_torch_the_command_says_what_to_install(run, tmp_path):
     code = "import sys; sys.modules['torch'] = None; sys.argv[1:] = ['train', 'x']; import grevy.cli as c; c.main()"
     (tmp_path / "train.py").write_text("raise SystemExit('This is the user\\'s own.')")
     result = run("python", "-c", code)
-    assert result.returncode == 1 and 'pip install ".[train]"' in result.stderr and "Traceback" not in result.stderr
+    assert result.returncode == 1 and 'pip install "grevy[train]"' in result.stderr and "Traceback" not in result.stderr

@@ -183,7 +183,7 @@ def _plan(name: str, record: Record, mixture: Mixture, machine: Machine, ranks: 
 
 
 def _outcome(options: Options, record: Record, signalled: int = 0) -> str:
-    done, best, run = record.done, record.best, shlex.quote(str(options.out))
+    done, best, run = record.done, record.best, shlex.quote(options.out.as_posix())
     state = "finished" if record.finished else "stopped" if signalled else "has used up its minutes"
     steps = f"{done.steps:,} step{'s' * (done.steps != 1)}"
     line = f"{options.out} {state} after {steps} ({done.samples:,} samples, {done.minutes:.1f} min)."

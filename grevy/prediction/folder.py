@@ -145,6 +145,7 @@ def _records(folder: Path) -> dict[str, list[_Record]]:
 def safe_name(stem: str) -> str:
     """Letters, digits, _ and - only, which every file system and shell takes."""
     name = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", stem)).strip("_-")
+    name += "_" * bool(re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)[0-9¹²³]", name))  # devices, on Windows
     return name.encode()[:NAME_BYTES].decode(errors="ignore") or "animal"
 
 

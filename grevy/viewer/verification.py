@@ -85,8 +85,9 @@ class Verification:
             if self._closed:
                 return
             # In a session of its own, so that Ctrl-C reaches only the server, which then ends it.
+            on_windows = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
             self._process = process = subprocess.Popen(
-                command, stdout=subprocess.PIPE, text=True, start_new_session=True
+                command, stdout=subprocess.PIPE, text=True, start_new_session=True, creationflags=on_windows
             )
         with process:
             for line in process.stdout or ():
