@@ -16,6 +16,7 @@ from grevy.model.poses import pose_prior
 from grevy.model.prior_file import prior_fingerprint
 from grevy.model.storage import built_in_model, chosen_model, fingerprint
 from grevy.networks.storage import Stored, require_same_model
+from grevy.scoring.samples import recipe_of
 from train.evaluation.cases import Cases, CocoCases, JoinedCases, shard_cases
 from train.options import Options
 from train.photos import Photos
@@ -100,7 +101,7 @@ def _shards(paths: Sequence[Path], preset: Preset, for_validation: bool, start: 
                 f"{paths[0]} and {path} are of different models, {data.model.name!r} and {model.name!r}, and a network "
                 f"learns one. Train on them apart."
             )
-        recipe = _digest(msgspec.json.encode([manifest.settings, manifest.sources], order="sorted"))
+        recipe = recipe_of(manifest)
         if recipe in recipes:
             raise GrevyError(f"{recipes[recipe]} and {path} hold the same samples. Generate one with another --seed.")
         recipes[recipe] = path
