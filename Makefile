@@ -40,7 +40,7 @@ gallery: .venv/installed-dev
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev,morphometrics,train]"
+	$(BIN)/pip install --quiet --editable ".[cluster,dev,morphometrics,train]"
 	@# The viewer's tests drive a browser.
 	@if ! command -v "$${GREVY_CHROMIUM:-chromium}" >/dev/null && ! command -v google-chrome >/dev/null \
 		&& [ "$$(id -u)" = 0 ] && command -v apt-get; then \

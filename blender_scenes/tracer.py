@@ -7,6 +7,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
+from blender_scenes.gpus import enable_one_gpu
 from blender_scenes.objects import add_camera, aim
 from blender_scenes.session import quiet
 from grevy.geometry.camera import Camera
@@ -40,7 +41,7 @@ def sample_centres(only: bool) -> None:
 
 
 class Tracer:
-    """Renders the current scene to arrays, on one thread or on the GPU."""
+    """Renders the current scene to arrays, on one thread or on one GPU."""
 
     def __init__(self, samples: int, gpu: bool) -> None:
         use_cycles(samples)
@@ -57,7 +58,8 @@ class Tracer:
         cycles.use_adaptive_sampling = cycles.use_auto_tile = False
         cycles.time_limit = 0
         cycles.sampling_pattern = "TABULATED_SOBOL"  # the default depends on what was rendered before
-        cycles.device = "GPU" if gpu and _enable_gpus() else "CPU"
+        preferences = bpy.context.preferences.addons["cycles"].preferences
+        cycles.device = "GPU" if gpu and enable_one_gpu(preferences, bpy.context) else "CPU"
         self._camera = add_camera()
 
     def render(self, camera: Camera, window: Window, stride: int = 1) -> np.ndarray:
@@ -73,17 +75,3 @@ class Tracer:
             image.pixels.foreach_get(pixels.ravel())
             bpy.data.images.remove(image)
         return np.ascontiguousarray(pixels[::-1][:height, :width])
-
-
-def _enable_gpus() -> bool:
-    preferences = bpy.context.preferences.addons["cycles"].preferences
-    offered = [kind[0] for kind in preferences.get_device_types(bpy.context)]
-    for kind in ("OPTIX", "CUDA", "METAL", "HIP", "ONEAPI"):
-        with quiet():
-            devices = preferences.get_devices_for_type(kind) if kind in offered else []
-        if any(device.type == kind for device in devices):
-            preferences.compute_device_type = kind
-            for device in devices:
-                device.use = device.type == kind
-            return True
-    return False

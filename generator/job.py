@@ -3,38 +3,36 @@
 import dataclasses
 import hashlib
 import os
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import BrokenExecutor
-from itertools import pairwise
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 import numpy as np
-import psutil
-from joblib import Parallel, cpu_count, delayed, parallel_config
 
 import grevy
 from generator.backgrounds import Catalogue, find_backgrounds
 from generator.coats import find_recipe, recipes_for
-from generator.folder import check_folder, claim_folder
-from generator.options import Options
+from generator.crew import Crew, local_crew
+from generator.folder import check_folder, claim_folder, furnish
+from generator.options import WHOLE, Options
 from generator.places import on_a_stage
+from generator.plan import Needs, plan_shards, survey
 from generator.subjects import open_captured
-from generator.worker import PREVIEW_SAMPLES, Run, start_worker, subject_of, warm_up, write_shards
+from generator.worker import PREVIEW_SAMPLES, Run, Task
 from grevy.console import progress_bar, say, warn
-from grevy.dataset.format import FORMAT_VERSION, POSE_PRIOR, PREVIEW, Span, finished_spans, missing_spans, subject_path
+from grevy.dataset.checked import note_checked
+from grevy.dataset.format import FORMAT_VERSION, POSE_PRIOR, PREVIEW, Span, missing_spans, subject_path
 from grevy.dataset.manifest import Manifest
 from grevy.dataset.reader import Dataset, open_dataset
 from grevy.errors import GrevyError
-from grevy.files import publish
+from grevy.files import make_folder
 from grevy.model.animal import AnimalModel
 from grevy.model.poses import pose_prior
-from grevy.model.prior_file import encode_prior, prior_fingerprint
+from grevy.model.prior_file import prior_fingerprint
 from grevy.model.storage import chosen_model, encode_model, fingerprint
 from grevy.model.subdivision import subdivided
-from grevy.sheet import write_sheet
+from grevy.sheet import encode_sheet
 from pose_priors import PosePrior
 
 SHARD_PIXELS = 256 * 640**2
@@ -42,8 +40,6 @@ SHARD_PIXELS = 256 * 640**2
 
 SLOW_SHARD = 8
 """Samples in a shard of the cycles renderer, so that an interruption costs minutes at most."""
-
-WORKER_MEMORY = 2**30
 
 
 def run_job(chosen: Options) -> Dataset:
@@ -66,111 +62,69 @@ def run_job(chosen: Options) -> Dataset:
     run = Run(
         os.urandom(8).hex(), absolute, captured, encode_model(model) if chosen.model or chosen.subdivision else None
     )
-    workers = min(chosen.workers or _default_workers(), chosen.subjects * chosen.per_subject)
 
-    try:
-        with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)):
-            # joblib would run a single job in this process, where Blender could crash it or clear the caller's scene.
-            pool = Parallel(max(workers, 2), return_as="generator", batch_size=1)
-            warming = pool(delayed(warm_up)(run) for _ in range(workers))
-            try:
-                backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, warn)
-            finally:
-                list(warming)
-            report(backgrounds.summary)
-            sources["backgrounds"] = backgrounds.fingerprint
-            settings = chosen.settings()
-            manifest = Manifest(
-                FORMAT_VERSION, grevy.__version__, chosen.subjects, chosen.per_subject, settings, sources
-            )
-            with claim_folder(root, manifest, model, backgrounds):
-                if chosen.pose_prior:
-                    publish(root / POSE_PRIOR, encode_prior(prior, model), replace=True)
-                made = _fill(pool, run, backgrounds, workers, report)
-                dataset = open_dataset(root)
-                if made or not (root / PREVIEW).exists():
-                    _write_preview(dataset)
-    except BrokenExecutor as error:
-        raise GrevyError(
-            f"A worker died while writing {root}: Blender crashed, or memory ran out. Finished shards are safe. Run "
-            f"the same command again to resume, with fewer --workers if memory is short."
-        ) from error
+    with _crew(chosen, report) as crew:
+        with crew.warming(run):
+            backgrounds = find_backgrounds(chosen.backgrounds, model.coco_classes, chosen.licences, warn)
+        report(backgrounds.summary)
+        sources["backgrounds"] = backgrounds.fingerprint
+        counts = chosen.subjects, chosen.per_subject
+        wanted = Manifest(FORMAT_VERSION, grevy.__version__, *counts, chosen.settings(), sources)
+        with claim_folder(root, run, wanted, report) as manifest:
+            furnish(run, model, prior, backgrounds)
+            needs = survey(root, manifest, chosen.portion, chosen.quiet)
+            _fill(crew, run, backgrounds, needs, report)
+            dataset = open_dataset(root)
+            if not (lacking := sum(gap.size for gap in missing_spans(dataset.spans, *counts))):
+                run.renew(PREVIEW, _preview(dataset))
+    made = needs.gaps or needs.damaged or needs.subjects
     took = f"in {time.monotonic() - started:.1f} s" if made else "already, so there was nothing to do"
-    report(f"{root} has all {len(dataset):,} samples {took}. Have a look at {root / PREVIEW}.")
+    if chosen.portion == WHOLE:
+        report(f"{root} has all {len(dataset):,} samples {took}. Have a look at {root / PREVIEW}.")
+    else:
+        rest = f"still lacks {lacking:,} of other parts" if lacking else f"is complete. Have a look at {root / PREVIEW}"
+        report(f"Part {chosen.portion} has its {needs.total:,} samples {took}. {root} {rest}.")
     return dataset
 
 
-def plan_shards(gaps: list[Span], workers: int, most: int) -> list[Span]:
-    """Cut `gaps` into shards of at most `most` samples, small enough to keep all workers busy to the end.
+def _crew(options: Options, report: Callable[[str], None]) -> AbstractContextManager[Crew]:
+    if not options.cluster:
+        return local_crew(options)
+    from generator.cluster import cluster_crew  # Dask takes a while to import
 
-    Subjects take turns, so that workers start on different ones and a dataset is varied long before it is complete.
-    """
-    share = -(-sum(gap.size for gap in gaps) // workers)
-    rounds = max(-(-share // most), 1 if len(gaps) % workers == 0 or len(gaps) == 1 else 4)
-    size = max(-(-share // rounds), 1)
-    shards = []
-    for gap in gaps:
-        cuts = np.linspace(gap.start, gap.stop, -(-gap.size // size) + 1).round().astype(int).tolist()
-        shards += [Span(gap.subject, start, stop) for start, stop in pairwise(cuts)]
-    return sorted(shards, key=lambda span: (span.start, span.subject))
+    return cluster_crew(options.cluster, options.workers, report)
 
 
-def _fill(pool: Parallel, run: Run, backgrounds: Catalogue, workers: int, report: Callable[[str], None]) -> int:
-    """Write what the dataset lacks, and return how many samples that was."""
-    options = run.options
-    finished = finished_spans(options.root)
-    for subject in {span.subject for span in finished}:
-        if not subject_path(options.root, subject).exists():
-            subject_of(run, subject)
-    gaps = missing_spans(finished, options.subjects, options.per_subject)
-    total, lacking = options.subjects * options.per_subject, sum(gap.size for gap in gaps)
-    if not lacking:
-        return 0
+def _fill(crew: Crew, run: Run, backgrounds: Catalogue, needs: Needs, report: Callable[[str], None]) -> None:
+    """Write what the run's part lacks."""
+    options, root = run.options, run.options.root
+
+    def write(tasks: list[Task], progress: Callable[[int], None]) -> None:
+        make_folder(run.scratch)
+        with closing(crew.write(run, backgrounds, tasks, progress)) as results:
+            for task in results:
+                subjects = {subject_path(root, span.subject) for span in task.spans}
+                note_checked(root, [*subjects, *(span.path(root) for span in task.spans if span.size)])
+
+    if needs.subjects:
+        write([Task([Span(subject, 0, 0)]) for subject in needs.subjects], lambda made: None)
+    if not (lacking := sum(span.size for span in needs.gaps + needs.damaged)):
+        return
+    total = max(needs.total, lacking)  # a damaged shard may reach into the next part
     if lacking < total:
         report(f"Resuming: {total - lacking:,} of {total:,} samples are there already.")
     slow = options.renderer == "cycles" and not options.unlit
-    shards = plan_shards(gaps, workers, SLOW_SHARD if slow else min(SHARD_PIXELS // options.size**2, 1024))
-    tasks = [[span] for span in shards] if workers > 1 else [shards]
-    with (
-        tempfile.TemporaryDirectory(prefix="grevy-") as scratch,
-        progress_bar("Rendering", total, total - lacking, options.quiet) as show,
-    ):
-        tally = Path(scratch, "tally")
-        tally.touch()
-        results = pool(
-            delayed(write_shards)(run, backgrounds, spans, tally, n == 0 and lacking == total)
-            for n, spans in enumerate(tasks)
-        )
-        _wait(results, lambda: show(total - lacking + tally.stat().st_size))
-    return lacking
+    most = SLOW_SHARD if slow else min(SHARD_PIXELS // options.size**2, 1024)
+    shards = needs.damaged + (plan_shards(needs.gaps, crew.size, most) if needs.gaps else [])
+    with progress_bar("Rendering", total, total - lacking, options.quiet) as show:
+        tasks = [Task([span], needs.fresh and span[:2] == (0, 0)) for span in shards]
+        write(tasks, lambda made: show(total - lacking + made))
 
 
-def _wait(results: Iterable[None], tick: Callable[[], None]) -> None:
-    """Wait for all `results`, calling `tick` a few times a second and at the end."""
-    over = threading.Event()
-
-    def keep_ticking() -> None:
-        while not over.wait(0.25):
-            tick()
-
-    ticker = threading.Thread(target=keep_ticking, daemon=True)
-    ticker.start()
-    try:
-        list(results)
-    finally:
-        over.set()
-        ticker.join()
-    tick()
-
-
-def _write_preview(dataset: Dataset) -> None:
-    """Replace the early preview, of one subject, by one of the whole dataset."""
+def _preview(dataset: Dataset) -> bytes:
+    """One of the whole dataset, to replace the early one of its first subject."""
     chosen = np.unique(np.linspace(0, len(dataset) - 1, PREVIEW_SAMPLES).astype(int))
-    write_sheet(dataset.root / PREVIEW, [dataset.sample(i, keys=["image"])["image"] for i in chosen])
-
-
-def _default_workers() -> int:
-    return max(1, min(cpu_count(), psutil.virtual_memory().available // WORKER_MEMORY))
+    return encode_sheet([dataset.sample(i, keys=["image"])["image"] for i in chosen])
 
 
 def check_names(options: Options, model: AnimalModel, prior: PosePrior) -> None:

@@ -7,7 +7,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
@@ -23,6 +23,19 @@ WILD = {"herd": 0.3, "truncation": 0.12, "viewpoint": 0.5, "foliage": 0.4, "matc
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
+class Part(NamedTuple):
+    """One of `count` shares of a dataset's samples, numbered from 1."""
+
+    number: int
+    count: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+
+WHOLE = Part(1, 1)
+
+
 @dataclass(frozen=True)
 class Options:
     """Render posed animals into HDF5 shards with exact labels. Run it again to resume."""
@@ -30,7 +43,7 @@ class Options:
     out: Path | None = None
     """The dataset's folder. Without it, outputs/SPECIES."""
     subjects: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
-    """How many individuals, each with its own shape and coat."""
+    """How many individuals, each with its own shape and coat. Raise it, or --per-subject, to grow a dataset."""
     subjects_from: Path | None = None
     """A folder from `grevy capture`. Its subjects come first, and set the defaults of --subjects, --species and
     --texture-size. A larger --subjects adds procedural ones."""
@@ -69,7 +82,11 @@ class Options:
     seed: Annotated[int, Meta(ge=0)] = 0
     """The same seed gives the same samples."""
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    """Processes. Without it, one a core, as far as memory allows."""
+    """Processes. Without it, one a core, as far as memory allows. With --cluster, how many threads to plan for."""
+    part: str | None = None
+    """I/N, such as 3/8: make only the I-th of N shares. Parts can run side by side on a shared folder."""
+    cluster: str | None = None
+    """A Dask scheduler's address, such as tcp://HOST:8786. Its workers render, and must see the same folders."""
     size: Annotated[int, Meta(ge=64, le=2048)] = 640
     """Pixels along each side of an image."""
     image_format: Literal["jpeg", "png"] = "jpeg"
@@ -116,6 +133,16 @@ class Options:
         """The dataset's folder."""
         return self.out or Path("outputs", re.sub(r"[^\w-]+", "_", self.species)[:60] or "dataset")
 
+    @property
+    def portion(self) -> Part:
+        """What `part` says."""
+        found = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", "1/1" if self.part is None else self.part)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise GrevyError(
+                f"--part cannot be {self.part!r}. Give I/N with I from 1 to N, such as 3/8, and N below a million."
+            )
+        return Part(int(found[1]), int(found[2]))
+
     def share(self, feature: str) -> float:
         """The share of samples that have one feature of the `WILD`: as it was given, or else the preset's."""
         given = getattr(self, f"{feature}_share")
@@ -123,7 +150,7 @@ class Options:
 
     def settings(self) -> dict[str, Any]:
         """What the dataset stores: all that bears on its samples, as plain JSON values and with no paths."""
-        values = {name: value for name, value in _plain(self).items() if name not in ("out", "workers", "quiet")}
+        values = {name: value for name, value in _plain(self).items() if name not in _RUNNING}
         if not self.subdivision:  # a dataset's model is stored as subdivided, and may then be given as --model
             del values["subdivision"]
         values |= {f"{feature}_share": self.share(feature) for feature in WILD}
@@ -131,6 +158,7 @@ class Options:
 
 
 PATHS = ("out", "model", "pose_prior", "subjects_from", "stage", "backgrounds")
+_RUNNING = ("out", "workers", "part", "cluster", "quiet")
 _NAMES = [field.name for field in dataclasses.fields(Options)]
 
 
@@ -139,6 +167,10 @@ def make_options(values: dict[str, Any], config: str | os.PathLike[str] | None =
     options = _convert(_plain(default_options(config, values)) | _plain(values), "")
     if options.subjects * options.per_subject > MAX_SAMPLES:
         raise GrevyError(f"A dataset holds at most {MAX_SAMPLES:,} samples. Lower --subjects or --per-subject.")
+    if options.portion.count > options.subjects * options.per_subject:
+        raise GrevyError(f"--part {options.part} asks for more parts than there are samples. Lower N.")
+    if options.cluster is not None and not options.cluster.strip():
+        raise GrevyError("--cluster is empty. Give a Dask scheduler's address, such as tcp://HOST:8786.")
     if options.elevation[0] > options.elevation[1]:
         raise GrevyError("--elevation takes the lowest angle first, and then the highest.")
     if options.subdivision and options.subjects_from:

@@ -1,12 +1,15 @@
 """What a worker process does: keep a renderer warm, and write whole shards."""
 
 import atexit
+import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import psutil
@@ -14,18 +17,22 @@ from joblib.externals.loky import process_executor
 
 from blender_scenes.session import forget_parents_blender, leave
 from generator.backgrounds import Catalogue
+from generator.claims import scratch_folder
 from generator.maker import SampleMaker, encode_image, make_renderer
 from generator.options import Options
 from generator.render.interface import Renderer
 from generator.subjects import procedural_subject, resized
 from grevy.dataset.captured import Captured
 from grevy.dataset.format import PREVIEW, Span, subject_path
+from grevy.dataset.sealed import is_intact
 from grevy.dataset.shard import ShardWriter
 from grevy.dataset.subjects import load_subject, save_subject
+from grevy.errors import GrevyError
+from grevy.files import make_folder, publish
 from grevy.model.animal import AnimalModel
 from grevy.model.storage import built_in_model, load_model
 from grevy.model.subject import Subject
-from grevy.sheet import write_sheet
+from grevy.sheet import encode_sheet
 
 PREVIEW_SAMPLES = 12
 PREVIEW_SECONDS = 3
@@ -59,6 +66,31 @@ class Run:
             _renderers[self.id] = make_renderer(self.options, self.model)
         return _renderers[self.id]
 
+    @cached_property
+    def scratch(self) -> Path:
+        """Where its files lie until they are whole. Only the process that holds the claim may make it."""
+        return scratch_folder(self.options.root, self.options.portion, self.id)
+
+    def renew(self, name: str, content: bytes) -> None:
+        """Give one of the dataset's plain files this content, unless it has it. Workers may not."""
+        with suppress(OSError):
+            if (self.options.root / name).read_bytes() == content:
+                return
+        publish(self.options.root / name, content, True, make_folder(self.scratch))
+
+    def store(self, path: Path, content: memoryview) -> None:
+        """Publish a shard or a subject. One that is there stays, unless it can be read and fails its checksum."""
+        publish(path, content, path.exists() and not is_intact(path), self.scratch)
+
+
+class Task(NamedTuple):
+    """What a worker is given at a time."""
+
+    spans: list[Span]
+    """A shard to write for each. An empty one asks for its subject's file alone."""
+    preview: bool = False
+    """Whether to show the first samples."""
+
 
 @lru_cache(maxsize=1)
 def _sent_model(content: bytes) -> AnimalModel:
@@ -91,35 +123,45 @@ def warm_up(run: Run) -> None:
 
 
 def subject_of(run: Run, number: int) -> Subject:
-    """Subject `number` of the dataset, which is made and stored if it is not there yet."""
+    """Subject `number` of the dataset, which is made and stored if it is not there yet, or is damaged."""
+    with suppress(GrevyError):
+        return load_subject(subject_path(run.options.root, number))
+    return _make_subject(run, number)
+
+
+def _make_subject(run: Run, number: int) -> Subject:
     options = run.options
-    path = subject_path(options.root, number)
-    if path.exists():
-        return load_subject(path)
     if run.captured and number < len(run.captured):
         subject = resized(run.captured.subject(number), options.texture_size)
     else:
         subject = procedural_subject(options, run.model, number)
-    save_subject(path, subject)
+    save_subject(subject_path(options.root, number), subject, run.store)
     return subject
 
 
-def write_shards(run: Run, backgrounds: Catalogue, spans: list[Span], tally: Path, preview: bool) -> None:
-    """Make and publish a shard for each span. The file `tally` grows by a byte for each sample made."""
-    options, model, renderer = run.options, run.model, run.renderer()
+def write_shards(run: Run, backgrounds: Catalogue, task: Task, tally: Path = Path(os.devnull)) -> Task:
+    """Do the `task`, and return it. The file `tally` grows by a byte for each sample made."""
+    options, model, renderer, preview = run.options, run.model, run.renderer(), task.preview
     shown, deadline = [], time.monotonic() + PREVIEW_SECONDS
     with tally.open("ab", buffering=0) as counter:
-        for span in spans:
+        for span in task.spans:
+            if not span.size:
+                _make_subject(run, span.subject)
+                continue
             maker = SampleMaker(options, model, backgrounds, span.subject, partial(subject_of, run))
             shard = ShardWriter(model, options.size)
             for index in range(span.start, span.stop):
+                if not run.scratch.is_dir():
+                    raise GrevyError(f"Another run has taken over {options.root}, or its files were deleted.")
                 made = maker.make(index, renderer)
                 shard.add(index, made.scene, encode_image(made.image, options), made.labels)
-                counter.write(b".")
+                with suppress(OSError):  # a full disk is reported when it matters
+                    counter.write(b".")
                 if preview:
                     shown.append(made.image)
                     late = time.monotonic() > deadline and not (options.root / PREVIEW).exists()
                     preview = len(shown) < PREVIEW_SAMPLES and index + 1 < span.stop
                     if late or not preview:
-                        write_sheet(options.root / PREVIEW, shown)
-            shard.write(span.path(options.root))
+                        publish(options.root / PREVIEW, encode_sheet(shown), True, run.scratch)
+            shard.write(span.path(options.root), run.store)
+    return task

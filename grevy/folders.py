@@ -24,21 +24,23 @@ def check_destination(root: Path, marker: str, kind: str) -> None:
             raise GrevyError(f"Cannot write to {root}: you have no permission to write in {nearest}. {ELSEWHERE}")
         if nearest == root and not (root / marker).exists():
             for entry in root.iterdir():
-                if not entry.name.startswith(".") and entry.name != "lost+found":
+                # A run beside this one may just have started the folder.
+                if not entry.name.startswith(".") and entry.name != "lost+found" and not (root / marker).exists():
                     raise GrevyError(f"{root} is not empty (it has {entry.name}) and is no {kind}. {ELSEWHERE}")
     except OSError as error:
         raise GrevyError(f"Cannot write to {root}: {error.strerror}. {ELSEWHERE}") from error
 
 
 @contextmanager
-def holding(root: Path) -> Iterator[None]:
-    """Make the folder `root` if need be, and keep other runs out of it."""
-    lock = FileLock(root / LOCK, timeout=0)
+def holding(root: Path, file: Path | None = None, what: str = "", seconds: float = 0) -> Iterator[None]:
+    """Make the folder `root` if need be, and keep other runs out of it, or out of `what` the lock `file` stands for.
+    One that is there is given so many `seconds` to leave."""
+    lock = FileLock(file or root / LOCK, timeout=seconds)
     try:
         root.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
-        raise GrevyError(f"Another run is writing to {root}. Wait for it, or choose another --out.") from error
+        raise GrevyError(f"Another run is writing {what}to {root}. Wait for it, or choose another --out.") from error
     except OSError as error:
         raise GrevyError(f"Cannot write to {root}: {error.strerror}. {ELSEWHERE}") from error
     try:

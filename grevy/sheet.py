@@ -12,18 +12,27 @@ TILE = 320
 
 
 def write_sheet(path: Path, images: Sequence[np.ndarray], columns: int = 4, tile: int = TILE) -> None:
-    """Write square RGB `images`, `tile` pixels each, in rows as a PNG. It replaces the file that is there."""
+    """Write `encode_sheet`. It replaces the file that is there."""
+    publish(path, encode_sheet(images, columns, tile), replace=True)
+
+
+def encode_sheet(images: Sequence[np.ndarray], columns: int = 4, tile: int = TILE) -> bytes:
+    """Square RGB `images`, `tile` pixels each, in rows as a PNG file."""
     columns = min(columns, len(images))
     sheet = np.full((-(-len(images) // columns) * tile, columns * tile, 3), 32, np.uint8)
     for i, image in enumerate(images):
         top, left = i // columns * tile, i % columns * tile
         sheet[top : top + tile, left : left + tile] = cv2.resize(image, (tile, tile), interpolation=cv2.INTER_AREA)
-    write_png(path, sheet)
+    return _png(sheet)
 
 
 def write_png(path: Path, rgb: np.ndarray) -> None:
     """Write one picture. It replaces the file that is there."""
-    publish(path, cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes(), replace=True)
+    publish(path, _png(rgb), replace=True)
+
+
+def _png(rgb: np.ndarray) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def caption(tile: np.ndarray, lines: list[str]) -> None:

@@ -13,6 +13,7 @@ import psutil
 import pytest
 from conftest import SMALL
 from filelock import FileLock
+from generating import snapshot
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -20,16 +21,12 @@ from test_dataset import assert_same
 
 import generator
 import grevy
-from generator.job import plan_shards
 from generator.options import make_options
+from generator.plan import plan_shards
 from grevy import GrevyError
 from grevy.dataset.format import Span
 
 QUICK = ["--subjects", 1, "--per-subject", 3, "--size", 128, "--texture-size", 256]
-
-
-def snapshot(root):
-    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in root.rglob("[!.]*") if path.is_file()}
 
 
 def test_the_default_command_says_little_and_leaves_a_sound_dataset(run, tmp_path):

@@ -11,6 +11,7 @@ MODEL = "model.npz"
 POSE_PRIOR = "pose_prior.npz"
 BACKGROUNDS = "backgrounds.json"
 PREVIEW = "preview.png"
+CHECKED = ".checked"
 SHARDS = "shards"
 SUBJECTS = "subjects"
 

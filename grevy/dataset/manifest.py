@@ -14,7 +14,7 @@ from grevy.files import publish
 
 @dataclass(frozen=True)
 class Manifest(Versioned):
-    """Written once, before the first shard."""
+    """Written before the first shard, and again only when the counts change."""
 
     grevy_version: str
     subjects: int
@@ -23,10 +23,17 @@ class Manifest(Versioned):
     """Every option that bears on the samples. Files are given by name, not by path."""
     sources: dict[str, str]
     """Fingerprints of the model, the backgrounds and the stage."""
+    resized_from: tuple[int, int] | None = None
+    """The counts before they last changed. Parts share out what was added then apart from the rest."""
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Subjects, and samples of each."""
+        return self.subjects, self.per_subject
 
     def save(self, root: Path) -> None:
         """Write it into the folder `root`."""
-        publish(root / MANIFEST, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        publish(root / MANIFEST, msgspec.json.format(msgspec.json.encode(self)) + b"\n", replace=True)
 
 
 def load_manifest(root: Path) -> Manifest:

@@ -7,7 +7,7 @@ import errno
 import hashlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,12 +16,14 @@ import h5py
 import numpy as np
 from isal import isal_zlib
 
+from grevy import files
 from grevy.dataset.format import FORMAT_VERSION
 from grevy.errors import GrevyError
-from grevy.files import publish
 
 USER_BLOCK = 512
 REPAIR = "Delete it if it is there, and run the command that made the dataset again to rebuild it."
+
+Publish = Callable[[Path, memoryview], None]
 
 
 def _seal(digest: str) -> bytes:
@@ -29,7 +31,7 @@ def _seal(digest: str) -> bytes:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[h5py.File]:
+def writing(path: Path, publish: Publish = files.publish) -> Iterator[h5py.File]:
     """An HDF5 file in memory, which is sealed and published at `path` if the block ends well."""
     memory = io.BytesIO()
     # Format 1.10 has checksums on its own structures, so damage there is an error and not a wrong answer.

@@ -12,8 +12,9 @@ import h5py
 import numpy as np
 from isal import isal_zlib
 
+from grevy import files
 from grevy.dataset.format import ANIMAL_FIELDS, CAMERA_FRAME, FLOW_STEPS, IMAGE_FIELDS, Field
-from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
+from grevy.dataset.sealed import Publish, open_file, pack, reading, unpack, write_packed, writing
 from grevy.geometry.camera import Camera
 from grevy.model.animal import AnimalModel
 from grevy.model.keypoints import keypoint_sides
@@ -53,10 +54,10 @@ class ShardWriter:
                 self._shapes[name] = row[name].shape
             self._columns[name].append(pack(row[name]) if field.packed else row[name])
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, publish: Publish = files.publish) -> None:
         """Publish the shard at `path`."""
         model, convention = self._model, self._model.convention
-        with writing(path) as file:
+        with writing(path, publish) as file:
             file.attrs.update(
                 model=model.name,
                 image_size=(self._size, self._size),

@@ -5,9 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from grevy import files
 from grevy.colour import to_linear, to_srgb
 from grevy.dataset.format import FLOW_SIZE
-from grevy.dataset.sealed import open_file, pack, reading, unpack, write_packed, writing
+from grevy.dataset.sealed import Publish, open_file, pack, reading, unpack, write_packed, writing
 from grevy.model.subject import Subject
 
 
@@ -17,9 +18,9 @@ def small_textures(subject: Subject) -> np.ndarray:
     return to_srgb(np.stack(small))
 
 
-def save_subject(path: Path, subject: Subject, **notes: str) -> None:
+def save_subject(path: Path, subject: Subject, publish: Publish = files.publish, /, **notes: str) -> None:
     """Write it with its textures at full size, and also at the size of uv-flow. `notes` become attributes."""
-    with writing(path) as file:
+    with writing(path, publish) as file:
         file.attrs.update(notes | {"kind": subject.kind})
         for name, array in (("betas", subject.betas), ("offsets", subject.offsets)):
             file.create_dataset(name, data=array, dtype="f4", fletcher32=True)

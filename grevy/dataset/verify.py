@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
+from grevy.dataset.checked import forget_checked
 from grevy.dataset.format import (
     ANIMAL_FIELDS,
     BACKGROUNDS,
@@ -67,13 +68,18 @@ def verify(
     return Report(len(dataset), len(dataset.spans), problems)
 
 
+def background_count(root: Path) -> int:
+    """How many the dataset's record lists."""
+    with reading(record := root / BACKGROUNDS):
+        return len(msgspec.json.decode(record.read_bytes(), type=list[dict]))
+
+
 def _problems(dataset: Dataset, whole: bool, workers: int, progress: Callable[[int], None]) -> Iterator[str]:
     if whole:
         yield from _folder_problems(dataset)
     backgrounds, usable = None, False
     try:
-        with reading(record := dataset.root / BACKGROUNDS):
-            backgrounds = len(msgspec.json.decode(record.read_bytes(), type=list[dict]))
+        backgrounds = background_count(dataset.root)
     except GrevyError as error:
         yield str(error)
     try:
@@ -83,7 +89,7 @@ def _problems(dataset: Dataset, whole: bool, workers: int, progress: Callable[[i
         yield f"{error}. {REPAIR}"
     broken = set()
     for subject in sorted({span.subject for span in dataset.spans}):
-        for problem in _file_problems(subject_path(dataset.root, subject)):
+        for problem in _file_problems(dataset.root, subject_path(dataset.root, subject)):
             broken.add(subject)
             yield problem
     bounds = list(pairwise([0, *accumulate(span.size for span in dataset.spans)]))
@@ -109,9 +115,10 @@ def _folder_problems(dataset: Dataset) -> Iterator[str]:
             yield f"{span.path(root)} does not belong to this dataset."
 
 
-def _file_problems(path: Path) -> Iterator[str]:
+def _file_problems(root: Path, path: Path) -> Iterator[str]:
     try:
         if not is_intact(path):
+            forget_checked(root)
             yield f"{path} fails its checksum. {REPAIR}"
     except GrevyError as error:
         yield str(error)
@@ -120,7 +127,7 @@ def _file_problems(path: Path) -> Iterator[str]:
 def _shard_problems(root: Path, span: Span, first: int, labels: bool, backgrounds: int | None) -> list[str]:
     """`first` is the position of the shard's first sample in what is being checked; `backgrounds` counts those."""
     path = span.path(root)
-    if (problems := list(_file_problems(path))) or not labels:
+    if (problems := list(_file_problems(root, path))) or not labels:
         return problems
     try:
         dataset = Dataset(root, [span], (), None)

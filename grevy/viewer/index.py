@@ -120,7 +120,7 @@ class Index:
             self._problems[path] = f"{path} is not laid out as Grevy's files are ({error}). {REPAIR}"
 
     def _read_manifest(self) -> None:
-        """It is written once, so a new one starts a new dataset, whose files may have the old ones' names."""
+        """A new one may start a new dataset, whose files have the old ones' names. So all is read again."""
         self.manifest, path = self.source.manifest(), self.source.root / MANIFEST
         self._stamps, self._summaries, self._kinds, self._problems = {path: self._stamps[path]}, {}, {}, {}
         self.edition += 1
