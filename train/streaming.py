@@ -82,6 +82,10 @@ class Fresh:
         self.lanes = math.ceil(batch_size * devices / self.width)
         self._alive: dict[int, tuple[SampleMaker, Subject]] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """For workers that are spawned, which make their own subjects."""
+        return vars(self) | {"_alive": {}}
+
     def __len__(self) -> int:
         return self.studio.options.subjects * self.studio.options.per_subject
 
