@@ -72,6 +72,9 @@ def _run(name: str, prog: str, args: list[str]) -> None:
         keep_freed_memory()
     try:
         getattr(importlib.import_module(COMMANDS[name][0]), name.replace("-", "_"))(prog, args)
+    except BrokenPipeError:  # as under `| head`. Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (GrevyError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
