@@ -1,5 +1,6 @@
 """The check sheet of a subject: its photos with their fits, and itself from several sides."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import cv2
@@ -42,7 +43,8 @@ def check_sheet(found: Capture) -> bytes:
 def as_jpeg(tiles: Sequence[tuple[np.ndarray, str]], columns: int) -> bytes:
     """Square RGB pictures of one size, each with its caption, in rows."""
     for tile, text in tiles:
-        caption(tile, text.split("\n"))
+        letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+        caption(tile, "".join(letters).split("\n"))  # its font has no accents
     columns = min(columns, len(tiles))
     pictures = [tile for tile, _ in tiles] + [np.full_like(tiles[0][0], BEYOND)] * (-len(tiles) % columns)
     rows = [np.hstack(pictures[first : first + columns]) for first in range(0, len(pictures), columns)]

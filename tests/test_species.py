@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -16,15 +17,18 @@ from scipy.spatial.distance import pdist
 
 import generator
 import grevy
+from capture.sheet import as_jpeg
 from capture.species import job
 from capture.species.commands import Settings, parse
 from capture.species.directions import directions_of
 from capture.species.folder import species_files
+from capture.species.likeness import chosen_kinds
 from capture.species.modes import species_modes
-from capture.species.record import STAGES
-from capture.species.space import components
+from capture.species.record import STAGES, Record
+from capture.species.space import components, shape_space
 from capture.species.stages import capture_record
 from grevy.annotations.aves import NAMES
+from grevy.annotations.categories import species_named
 from grevy.annotations.labels import read_labels
 from grevy.errors import GrevyError
 from grevy.fitting.evidence import Evidence
@@ -35,6 +39,7 @@ from grevy.geometry.rasteriser import rasterise
 from grevy.metrics import aligned, aligned_error
 from grevy.model.animal import Kind, Species
 from grevy.model.keypoints import own_convention
+from grevy.model.poses import pose_prior
 from grevy.model.storage import chosen_model, fingerprint, save_model
 
 SIZE, EACH = 160, 6
@@ -192,6 +197,48 @@ def test_a_run_resumes_and_refuses_other_inputs(bird, inputs, out, tmp_path):
         capture(inputs, copy)
     with pytest.raises(GrevyError, match="not empty"):
         capture(inputs, inputs)
+
+
+def test_a_species_takes_the_coats_and_habits_of_the_kind_that_is_named():
+    model, names = grevy.built_in_model("bird"), ["029.American_Crow", "=Jay", "Jay", "jay"]
+    chosen = chosen_kinds(["crow=Corvid", "=Jay=finch", "jay=long tailed"], names, model)
+    assert {name: kind.name for name, kind in chosen.items()} == {
+        "029.American_Crow": "corvid",
+        "=Jay": "finch",
+        "jay": "long_tailed",
+    }
+    for pairs, message in (
+        (["crow"], "Give SPECIES=KIND"),
+        (["rook=corvid"], "none of the species"),
+        (["JAY=corvid"], "several of the species"),
+        (["crow="], "none of the kinds"),
+        (["crow=dove", "029=duck"], "two kinds"),
+    ):
+        with pytest.raises(GrevyError, match=message):
+            chosen_kinds(pairs, names, model)
+    still = np.zeros((1, *model.template.shape), np.float32)
+    record = Record(still[0], still, np.zeros((3, 1), np.float32), np.ones(3, bool), np.zeros((5, 3, 3)), {})
+    prior = pose_prior(model)
+    made = shape_space(model, prior, dict.fromkeys(names, record), dict.fromkeys(names, chosen[names[0]])).model
+    assert made.species["jay"].kinds[0].coat == "plumage_corvid" and len(made.kinds) == len(names)
+    assert made.own_prior.habits["jay"] == pytest.approx(prior.habits["corvid"])
+    assert [species_named(name, made) for name in names] == names
+
+
+@pytest.mark.parametrize(("name", "species"), [("Plains zebra", ["zebra"]), ("Zebra finch", ["bird"])])
+def test_the_categories_say_which_built_in_species_to_start_from(inputs, tmp_path, monkeypatch, name, species):
+    coco = json.loads((inputs / "labels.json").read_text())
+    coco["categories"] = [{"id": 0, "name": name}]
+    coco["annotations"] = [one | {"keypoints": []} for one in coco["annotations"][:3]]
+    (tmp_path / "labels.json").write_text(json.dumps(coco))
+    monkeypatch.setattr(job, "_capture", lambda name, animals, model, *_: (name, f"from {list(model.species)}"))
+    with pytest.raises(GrevyError, match=re.escape(f"from {species}")):
+        job.run(parse("", ["--coco", str(tmp_path / "labels.json"), "--out", str(tmp_path / "out"), "--workers", "1"]))
+
+
+def test_captions_keep_letters_that_have_accents():
+    accented, bare = (as_jpeg([(np.zeros((96, 96, 3), np.uint8), text)], 1) for text in ("Mésange", "Mesange"))
+    assert accented == bare
 
 
 def test_a_species_of_too_few_animals_is_reported_and_the_rest_go_on(inputs, out, tmp_path, capsys):

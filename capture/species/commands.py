@@ -12,7 +12,6 @@ from grevy.errors import GrevyError
 from grevy.fitting.options import FitOptions
 
 LIMITS = {"directions": (1, 16), "freedom": (0.1, 10), "workers": (1, 1024)}
-BUILT_IN = "bird"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +40,13 @@ class CaptureSpeciesCommand(FitOptions, Settings, _Basics):
     shape space spans them, and a table of traits for `grevy morphometrics`. Run it again to resume."""
 
     species: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
-    """The built-in species to start from, bird by default; or one of --model's."""
+    """zebra, horse or bird, or one of --model's: whose shapes to start from. Without it, what the categories' names or
+    keypoints say, or else bird."""
     category: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME ...")] = ()
     """The categories to capture, by name or id. Without it, all."""
+    like: Annotated[tuple[str, ...], tyro.conf.arg(metavar="SPECIES=KIND ...")] = ()
+    """Whose coats and habits a captured species gets, such as Crow=corvid. Without it, those of the model's kind whose
+    shape is nearest. Changing it captures nothing again."""
     workers: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
     """Processes, each of which takes a species at a time. By default one for each core."""
     quiet: tyro.conf.FlagCreatePairsOff[bool] = False
@@ -56,8 +59,7 @@ def parse(prog: str, args: list[str]) -> CaptureSpeciesCommand:
     for name, (least, most) in LIMITS.items():
         if (value := getattr(command, name)) is not None and not least <= value <= most:
             raise GrevyError(f"--{name} cannot be {value}. Give {least} to {most}.")
-    species = command.species or (None if command.model else BUILT_IN)
-    return replace(command, species=species, category=command.category or EVERY)
+    return replace(command, category=command.category or EVERY)
 
 
 def capture_species(prog: str, args: list[str]) -> None:

@@ -14,12 +14,14 @@ from capture.folder import digest
 from capture.species.commands import CaptureSpeciesCommand, Settings
 from capture.species.directions import directions_of
 from capture.species.folder import FORMAT_VERSION, OVERVIEW, Index, claim_folder, mesh_file, species_files
+from capture.species.likeness import chosen_kinds, likeness_lines, nearest_kind
 from capture.species.record import FEWEST, Record
 from capture.species.results import stage_lines, write_results
 from capture.species.sheet import check_sheet
 from capture.species.stages import capture_record
 from generator.worker import start_worker
 from grevy.allocator import keep_freed_memory
+from grevy.annotations.categories import species_named
 from grevy.annotations.records import Annotation, Coco
 from grevy.console import say, status_bar
 from grevy.errors import GrevyError
@@ -38,10 +40,12 @@ MOST_ANIMALS, MOST_IN_ALL = 200, 5000
 
 def run(command: CaptureSpeciesCommand) -> None:
     """Capture all that can be, and then fail if an annotation or a species had to be left out."""
-    model, root = command.load_model(command.coco).only(command.species), user_path(command.out)
+    model, root = command.load_model(command.coco, "bird").only(command.species), user_path(command.out)
     source, prior = command.read_labels(command.coco, model), pose_prior(model, command.pose_prior)
+    if command.model is None and len(named := {species_named(a.category.name, model) for a in source.animals}) == 1:
+        model = model.only(named.pop())
     groups = by_species(source, model)
-    files = species_files(root, groups)
+    files, chosen = species_files(root, groups), chosen_kinds(command.like, list(groups), model)
     settings = [command.directions, float(command.freedom), prior_fingerprint(prior, model)]
     inputs = {name: digest(animals, settings, photos=False) for name, animals in groups.items()}
     with claim_folder(root, Index(FORMAT_VERSION, grevy.__version__, model.name, fingerprint(model)), files.values()):
@@ -57,9 +61,10 @@ def run(command: CaptureSpeciesCommand) -> None:
         if not records:
             raise nothing("captured", source.problems)
         records = {name: records[name] for name in groups if name in records}
-        write_results(root, source, model, prior, groups, records)
+        likes = {name: chosen.get(name) or nearest_kind(model, record.mean) for name, record in records.items()}
+        write_results(root, source, model, prior, groups, records, likes)
     if not command.quiet:
-        say("\n".join(stage_lines(records)))
+        say("\n".join([*stage_lines(records), *likeness_lines(likes, model)]))
         say(f"Look at {root / OVERVIEW}, and at the check sheets in {files[next(iter(records))].parent}.")
     source.conclude()
 

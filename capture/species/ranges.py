@@ -25,7 +25,7 @@ class Ranges(NamedTuple):
     def of(cls, model: AnimalModel, floors: dict[int, float]) -> "Ranges":
         """What the generator would draw. The part scales, whose numbers are the keys of `floors`, may have any length
         above those."""
-        kinds = [kind for one in model.species.values() for kind in one.kinds]
+        kinds = model.kinds
         means, reach = np.array([k.betas_mean for k in kinds]), BETA_LIMIT * np.array([k.betas_std for k in kinds])
         low, high = (means - reach).min(axis=0), (means + reach).max(axis=0)
         for number, floor in floors.items():

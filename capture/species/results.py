@@ -17,7 +17,7 @@ from grevy.files import publish, publishing
 from grevy.fitting.evidence import Evidence
 from grevy.fitting.records import fit_info, fit_keys
 from grevy.metrics import HEADLINE, METRICS
-from grevy.model.animal import AnimalModel
+from grevy.model.animal import AnimalModel, Kind
 from grevy.model.storage import encode_model
 from grevy.prediction.recording import recording
 from grevy.spreadsheets import write_table
@@ -31,9 +31,10 @@ def write_results(
     prior: PosePrior,
     groups: Mapping[str, Sequence[Annotation]],
     records: Mapping[str, Record],
+    likes: Mapping[str, Kind],
 ) -> None:
     """Of the species that have `records`, captured with `model` and `prior` from those `groups` of animals."""
-    space = shape_space(model, prior, records)
+    space = shape_space(model, prior, records, likes)
     everyone = [(name, one, row, animal) for name, one in records.items() for row, animal in enumerate(groups[name])]
     with recording(root, source, "captured", **fit_info(space.model)) as fits:
         for name, record, row, animal in everyone:

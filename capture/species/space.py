@@ -8,7 +8,7 @@ import numpy as np
 
 from capture.species.record import Record
 from grevy.fitting.result import Fit
-from grevy.metrics import aligned, aligned_error
+from grevy.metrics import aligned
 from grevy.model.animal import AnimalModel, Kind, Species
 from grevy.model.own_priors import with_prior
 from grevy.model.roles import shape_roles
@@ -35,11 +35,13 @@ class Space(NamedTuple):
         return replace(fit, model=self.model, betas=betas, offsets=offsets, translation=fit.translation - self.shift)
 
 
-def shape_space(model: AnimalModel, prior: PosePrior, records: Mapping[str, Record]) -> Space:
+def shape_space(
+    model: AnimalModel, prior: PosePrior, records: Mapping[str, Record], likes: Mapping[str, Kind]
+) -> Space:
     """Its directions are the principal components of the species' means; the `model`'s bones and part scales; and the
     principal components of what else individuals differ in. It holds the pose `prior`.
 
-    Each species has the coat recipe and the habits of the `model`'s kind that is most like it.
+    Each species has the coat recipe and the habits of the `model`'s kind that `likes` gives it.
     """
     means = np.array([record.mean.ravel() for record in records.values()])
     centre, roles = means.mean(axis=0), shape_roles(model)
@@ -58,7 +60,7 @@ def shape_space(model: AnimalModel, prior: PosePrior, records: Mapping[str, Reco
     for (name, record), place, rows in zip(records.items(), places, own, strict=True):
         betas[name] = np.hstack([np.tile(place, (len(rows), 1)), rows]).astype(np.float32)
         mean, spread = np.pad(place, (0, rows.shape[1])), np.pad(rows[record.aligned].std(axis=0), (len(place), 0))
-        like = _nearest_kind(model, record.mean)
+        like = likes[name]
         habits |= {name: prior.habits[like.name]} if like.name in prior.habits else {}
         kinds.append(Kind(name, 1.0, tuple(mean.tolist()), tuple(spread.tolist()), like.coat))
     classes = {one.coco_class for one in model.species.values()}
@@ -103,9 +105,3 @@ def components(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     amounts = amounts[:, variances > max(1e-9 * variances[-1], 1e-16)][:, ::-1][:, :most] * len(rows) ** 0.5
     amounts = amounts * np.sign(amounts[np.abs(amounts).argmax(axis=0), np.arange(amounts.shape[1])])
     return amounts.T @ precise / len(rows), amounts
-
-
-def _nearest_kind(model: AnimalModel, change: np.ndarray) -> Kind:
-    """The one whose mean shape is most like that (V, 3) `change` of the template, whatever its size."""
-    rest, kinds = model.template + change, [kind for one in model.species.values() for kind in one.kinds]
-    return min(kinds, key=lambda kind: aligned_error(model.shaped(np.array(kind.betas_mean)).vertices, rest))

@@ -52,7 +52,7 @@ def species_named(category: str, model: AnimalModel) -> str | None:
     last = plain(re.split(r"[\W_]+", category.strip())[-1])  # a plains zebra is one, and a zebra finch is not
     words = {plain(category), last, last.removesuffix("s")}
     named = [key for key, kind in model.species.items() if words & {plain(key), plain(kind.coco_class or key)}]
-    return min(named, key=lambda key: plain(key) != plain(category), default=None)
+    return min(named, key=lambda key: (key != category, plain(key) != plain(category)), default=None)
 
 
 def read_category(id: Id, name: str, names: Sequence[str], model: AnimalModel, table: Convention | None) -> Category:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from grevy.annotations.aves import aves_files
-from grevy.annotations.categories import plain, read_category, species_named
+from grevy.annotations.categories import EVERY, plain, read_category, species_named
 from grevy.annotations.layout import load_json
 from grevy.annotations.reader import MAX_BYTES, id_key
 from grevy.errors import GrevyError
@@ -33,20 +33,23 @@ class _Outline(msgspec.Struct):
     annotations: list[_Entry]
 
 
-def model_for_labels(path: Path, file: Path | None, species: str | None, wanted: Sequence[str]) -> AnimalModel:
-    """That of --model or --species. Without either, the first built-in one that the labels' `wanted` categories are
-    named after, or else that knows their keypoints, or else the default."""
+def model_for_labels(
+    path: Path, file: Path | None, species: str | None, wanted: Sequence[str], usual: str = "zebra"
+) -> AnimalModel:
+    """That of --model or --species. Without either, a built-in one that the labels' `wanted` categories are named
+    after, or else that knows their keypoints, or else that of the `usual` species, which also settles a tie."""
     if file is not None or species is not None:
         return chosen_model(file, species)
     if aves_files(path := user_path(path)):
         return built_in_model("bird")
     used = _used_categories(path)
-    used = [one for one in used if not wanted or {plain(str(one.name)), id_key(one.id)} & set(map(plain, wanted))]
+    if wanted and tuple(wanted) != EVERY:
+        used = [one for one in used if {plain(str(one.name)), id_key(one.id)} & set(map(plain, wanted))]
     for suits in (_named, _labelled):
-        for model in map(built_in_model, BUILT_IN_SPECIES if used else ()):
+        for model in map(built_in_model, (usual, *BUILT_IN_SPECIES) if used else ()):
             if any(suits(one, model) for one in used):
                 return model
-    return built_in_model()
+    return built_in_model(usual)
 
 
 def _named(category: _Category, model: AnimalModel) -> bool:

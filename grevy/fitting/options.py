@@ -29,11 +29,11 @@ class FitOptions(CocoOptions):
     min_likelihood: Annotated[float, tyro.conf.arg(metavar="P")] = LEAST_LIKELIHOOD
     """DeepLabCut's predictions below this count as unlabelled."""
 
-    def load_model(self, labels: Path) -> "AnimalModel":
+    def load_model(self, labels: Path, usual: str = "zebra") -> "AnimalModel":
         """The model of --model or --species, or else the built-in one that suits the file `labels`."""
         from grevy.annotations.choosing import model_for_labels
 
-        return model_for_labels(labels, self.model, self.species, self.category)
+        return model_for_labels(labels, self.model, self.species, self.category, usual)
 
     def fitter(self, model: "AnimalModel", noise: float = 1, species: str | None = None) -> "Fitter":
         """With the shapes of --species, or else of `species`."""

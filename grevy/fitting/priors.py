@@ -114,7 +114,7 @@ def _gaussian(away: Tensor, stiffness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def shape_moments(model: AnimalModel, species: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of the species' betas, or of all the model's."""
-    kinds = [kind for one in model.only(species).species.values() for kind in one.kinds]
+    kinds = model.only(species).kinds
     unit = np.eye(len(model.shape_dirs))
     if not kinds:
         return np.zeros(len(unit)), unit

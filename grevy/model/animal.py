@@ -105,6 +105,11 @@ class AnimalModel:
     """Its own keypoint conventions, by name."""
     own_prior: PosePrior | None = None
 
+    @property
+    def kinds(self) -> list[Kind]:
+        """Those of all its species, each once."""
+        return list(dict.fromkeys(kind for one in self.species.values() for kind in one.kinds))
+
     def only(self, species: str | None) -> "AnimalModel":
         """With that one of its species alone. With None, it keeps them all."""
         if species is None:
