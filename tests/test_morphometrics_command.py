@@ -68,6 +68,15 @@ def test_tables_as_people_save_them_give_the_same_means(study, table):
     assert means(study(table)) == MEANS
 
 
+def test_pooled_spellings_are_named_and_numbers_in_brackets_are_not_passed_over(study):
+    assert study().notes == []
+    assert study(TABLE.replace("Aa a,2.5", "aa_a,2.5")).notes == [
+        "Other spellings of a species' name were pooled with it: 'Aa a'."
+    ]
+    with pytest.raises(GrevyError, match=r"'\(10\)' on line 2"):
+        study(re.sub(r"(\d+)\n", r"(\1)\n", TABLE))
+
+
 def test_columns_are_chosen_joined_and_transformed(study):
     table = TABLE.replace(" ", ",").replace("species", "genus,species")
     found = study(table, species_column=["Genus", "species"], columns=["MASS", "wing"], log=True, standardise=True)

@@ -21,6 +21,8 @@ def matched(traits: Traits, tree: Tree, options: Options, notes: list[str]) -> T
     tips = {name_key(name): name for name in tree.names}
     keys = [name_key(name) for name in traits.species]
     species = dict(zip(keys, traits.species, strict=True))
+    if pooled := sorted({name for key, name in zip(keys, traits.species, strict=True) if name != species[key]}):
+        notes.append(f"Other spellings of a species' name were pooled with it: {listed(pooled)}.")
     found = {key: tips[key] for key in species if key in tips}
     if options.names:
         found |= _synonyms(options.names, species, tips)

@@ -15,7 +15,7 @@ SPECIES = ("species", "species name", "scientific name", "binomial", "taxon", "t
 LARGEST = 1e100
 _ID = re.compile(r"(.*[ .])?(id|individual|specimen)")
 _ABOUT = re.compile(r"n|(.*[ .])?(date|year|sex|lat|latitude|lon|longitude)")
-_NUMERAL = re.compile(r"[-+−<>~≈ ]*[.,]?\d")
+_NUMERAL = re.compile(r"[-+−<>~≈( ]*[.,]?\d")
 
 
 @dataclass(frozen=True)
