@@ -12,7 +12,7 @@ from viewing import altering, copy_of
 
 import generator
 import grevy
-from generator.backgrounds import Catalogue, find_backgrounds
+from generator.backgrounds import Catalogue, catalogue, find_backgrounds
 from generator.blend import export_blend
 from generator.maker import SampleMaker, make_renderer
 from generator.options import Options
@@ -21,6 +21,7 @@ from generator.surroundings.perches import Sitter, perch
 from generator.surroundings.plants import draw_plant
 from grevy.dataset.format import FLOW_SIZE
 from grevy.frame import ALOFT
+from grevy.geometry.camera import project
 from grevy.model.atlas import atlas
 from grevy.model.subject import Subject
 
@@ -147,10 +148,10 @@ def test_a_flock_shares_its_place_and_kinds_stay_out_of_one_that_is_not_theirs()
 
 
 def test_photos_stay_behind_a_perch_and_sky_or_water_have_no_background_id(photos):
-    catalogue = find_backgrounds(str(photos), [])
+    photographed = find_backgrounds(str(photos), [])
     ids = {}
     for activity in ("cling", "swim", "glide"):
-        maker = plain_maker(activity, backgrounds=catalogue, size=64)
+        maker = plain_maker(activity, backgrounds=photographed, size=64)
         ids[activity] = {next(maker.views(index))[2].background_id for index in range(12)}
     assert ids["cling"] <= {0, 1, 2} and ids["swim"] == {-1} and {-1} < ids["glide"]
 
@@ -170,6 +171,17 @@ def test_any_camera_that_the_options_allow_gives_a_sample(activity, focal, fill,
     assert all(
         one["silhouette"].any() and not (one["silhouette"] & ~one["whole_silhouette"]).any() for one in made.labels
     )
+
+
+def test_backdrops_are_seen_through_a_long_lens_whose_ground_lies_under_the_feet(monkeypatch):
+    lenses, blank = [], np.zeros((64, 64, 3), np.uint8)
+    monkeypatch.setattr(catalogue, "paint_backdrop", lambda _, camera, *more: lenses.append(camera) or blank)
+    for index in range(20):
+        scene = next(plain_maker("stand", preset="wild", herd_share=0, size=64).views(index))[2]
+        foot = [*project(scene.camera.from_world(np.zeros((1, 3))), scene.camera.K)[0], 1]
+        assert lenses[-1].ground_from_pixel[2] @ foot > 0
+        next(plain_maker("lookout", size=64).views(index))
+    assert len(lenses) > 20 and all(one.K[0, 0] > 10 * one.width and one.position[2] > 0 for one in lenses)
 
 
 def test_a_stage_has_only_ground(tmp_path):

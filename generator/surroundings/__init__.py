@@ -1,6 +1,5 @@
 """What goes with an animal's place and size: its perch or the water, and what lies behind it."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -15,7 +14,7 @@ from generator.optics import soft
 from generator.render.sunlight import shadow_map
 from generator.sampling import middle
 from generator.surroundings.covers import Cover, draw_twigs
-from generator.surroundings.distance import focused, paint_sky, paint_woods, resized, with_branches
+from generator.surroundings.distance import focused, from_afar, paint_sky, paint_woods, resized, with_branches
 from generator.surroundings.painting import picture_of
 from generator.surroundings.perches import PERCHES, Sitter, perch
 from generator.surroundings.plants import draw_plant
@@ -36,6 +35,8 @@ WOODS_SHARE = 0.65
 """Of the other built-in backgrounds off the ground. The rest are the usual backdrops."""
 TWIGS_SHARE = 0.3
 """Of the foliage round a small animal on the ground. The rest is grass."""
+SMALL_WORLD = 0.5
+"""Backdrops are drawn for large animals. Behind a small one, they are magnified by the inverse of this."""
 
 _LAND = np.array([0.24, 0.24, 0.18])
 """The linear colour of ground that the picture does not show."""
@@ -55,9 +56,12 @@ class Surroundings:
         """One of the `catalogue`, which `rng` chooses, or else sky, woods or water."""
         camera, size = self.camera, (self.camera.width, self.camera.height)
         if self.place == "ground":
-            drawn = catalogue.draw(with_room_for(self.model, self.herd[1:], camera), rng, light.direction)
+            roomy = with_room_for(self.model, self.herd[1:], camera)
             if not is_small(self.model.length):
-                return drawn
+                return catalogue.draw(roomy, rng, light.direction)
+            depth = float(roomy.t[2]) * SMALL_WORLD
+            target = SMALL_WORLD * roomy.to_world(roomy.t * (0, 0, 1))
+            drawn = catalogue.draw(from_afar(camera, target, depth * size[0] / camera.K[0, 0]), rng, light.direction)
             nearness = plane(camera.ground_from_pixel[2] * self._focus, size)
             return drawn._replace(image=focused(drawn.image, nearness, size[0] / 640 * log_uniform(self.rng, 1.5, 9)))
         drawn = self._distance(catalogue, rng, light)
@@ -103,8 +107,6 @@ class Surroundings:
             return Background.of(-1, paint_woods(self.rng))
         blur = camera.width / 640 * log_uniform(self.rng, 1 if catalogue.photos is not None else 3, 16)
         size = max(round(camera.width / np.clip(blur / 1.5, 1, 4)), 32)
-        # A backdrop needs a camera near its ground.
-        azimuth, elevation = math.atan2(-camera.R[2, 1], -camera.R[2, 0]), max(-math.asin(rising), 0.01)
-        level = Camera.looking_at(np.array([0, 0, 1.2]), azimuth, elevation, 10, 3 * camera.width, camera.width)
+        level = from_afar(camera, np.array([0, 0, 1.2]), 1)  # a backdrop needs a camera near its ground
         drawn = catalogue.draw(resized(level, size), rng, light.direction)
         return drawn._replace(image=soft(drawn.image, blur * size / camera.width))

@@ -1,6 +1,7 @@
 """What a long lens shows behind a small animal: thickets and sky, and everything far out of focus."""
 
 import dataclasses
+import math
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from grevy.geometry.camera import Camera
 from grevy.scene import Light
 
 SKIES = ((112, 156, 214), (142, 180, 226), (84, 130, 200), (176, 200, 228), (204, 210, 218), (230, 232, 236))
+LONG_LENS = 12
+"""Image widths. Through a shorter one, whole trees and fences would stand beside a bird like toys."""
 
 _WOODS = (LEAVES + LAWN, LEAVES + DRY_LEAVES, DRY_GRASS + WOOD, WOOD + LEAVES, WOOD[:4])
 _SMALL = 80
@@ -28,6 +31,13 @@ def resized(camera: Camera, size: int) -> Camera:
     """The same view in `size` × `size` pixels."""
     K = resizing(size / camera.width, size / camera.height) @ camera.K
     return dataclasses.replace(camera, K=K, width=size, height=size)
+
+
+def from_afar(camera: Camera, target: np.ndarray, width: float) -> Camera:
+    """The view of a `LONG_LENS` that spans `width` metres at the world point `target`, in the direction of `camera`,
+    but never upwards."""
+    azimuth, elevation = math.atan2(-camera.R[2, 1], -camera.R[2, 0]), max(-math.asin(camera.R[2, 2]), 0.01)
+    return Camera.looking_at(target, azimuth, elevation, LONG_LENS * width, LONG_LENS * camera.width, camera.width)
 
 
 def paint_sky(rng: np.random.Generator) -> np.ndarray:
