@@ -204,6 +204,20 @@ def test_the_3d_view_shows_the_animal_and_orbits(small, visit):
     assert after.mean() > 0.01 and (after != before).sum() > 0.2 * before.sum()
 
 
+@pytest.mark.full
+def test_the_3d_view_brings_its_squares_up_to_a_flying_bird(tmp_path, visit):
+    options = {"subjects": 1, "per_subject": 1, "size": 128, "texture_size": 256, "renderer": "raster", "workers": 1}
+    made = generator.generate(out=tmp_path / "set", species="bird", preset="paper", activities=["glide"], **options)
+    lowest = made.scene(0).camera.to_world(made[0]["keypoints_3d"])[:, 2].min()
+    page = visit(made.root, "#/sample/0/0")
+    shows(page, "0/0")
+    page.get_by_role("button", name="3D").click()
+    expect(page.locator(".legend")).to_contain_text("above the ground")
+    assert float(re.search(r"([\d.]+) m above", page.locator(".legend").inner_text())[1]) == pytest.approx(
+        lowest, abs=0.2
+    )
+
+
 def test_statistics_verify_and_lead_to_the_grid(small, visit):
     keys = [(s["subject"], s["index"]) for s in grevy.open_dataset(small.root) if s["pose_source"] == "key"]
     page = visit(small.root, "#/statistics")

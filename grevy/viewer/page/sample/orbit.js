@@ -82,7 +82,7 @@ export function orbit() {
     element,
     zoom,
     reset,
-    /** Returns the side of the ground's squares, in metres. */
+    /** Returns what the squares stand for. */
     show(sample, chosen) {
       [scene, layers] = [sample.derived("scenery", () => scenery(sample)), chosen];
       predicted =
@@ -90,7 +90,7 @@ export function orbit() {
         sample.has(["model", "aligned_vertices"]) &&
         sample.derived("predicted scenery", () => predictedMesh(sample));
       draw();
-      return scene.step;
+      return `Squares of ${scene.step} m${scene.height ? `, ${scene.height.toFixed(1)} m above the ground` : ""}`;
     },
   };
 }

@@ -107,7 +107,7 @@ export function samplePage() {
     if (!sample.record) return;
     if (state.solid) {
       const pink = showsPrediction(state.layers) && sample.aligned_vertices ? " · pink: the prediction, aligned" : "";
-      put(legend, `Squares of ${solid.show(sample, state.layers)} m · white: the camera · yellow: the sun${pink}`);
+      put(legend, `${solid.show(sample, state.layers)} · white: the camera · yellow: the sun${pink}`);
     }
     atlases.show(sample, animal);
     panel.show(sample, animal, (chosen) => go({ animal: chosen }));

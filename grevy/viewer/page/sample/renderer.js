@@ -13,12 +13,12 @@ layout(location = 2) in vec2 uv;
 layout(location = 3) in vec3 colour;
 uniform mat4 clip;
 uniform vec3 sun;
-uniform float pointSize;
+uniform float pointSize, height;
 uniform highp int style;
 out vec3 vNormal, vColour, vCorner;
 out vec2 vUv;
 void main() {
-  vec3 at = style == ${STYLES.shadow} ? position - sun * position.z / sun.z : position;
+  vec3 at = style == ${STYLES.shadow} ? position - sun * (position.z - height) / sun.z : position;
   gl_Position = clip * vec4(at, 1);
   gl_PointSize = pointSize;
   vNormal = normal;
@@ -48,7 +48,8 @@ void main() {
   vec3 n = normalize(vNormal);
   vec3 albedo = style == ${STYLES.coat} ? worn : style == ${STYLES.parts} ? pow(vColour, vec3(2.2)) : vec3(0.55);
   float light = 0.2 + 0.1 * n.z + 0.5 * max(dot(n, sun), 0.0) + 0.55 * max(dot(n, towardsEye), 0.0);
-  vec3 shown = pow(albedo * light, vec3(1.0 / 2.2));
+  float rim = 0.12 * pow(1.0 - abs(dot(n, towardsEye)), 3.0); // or a black coat would vanish in the background
+  vec3 shown = pow(albedo * light + rim, vec3(1.0 / 2.2));
   float edge = wire ? 1.0 - min(min(min(fromEdge.x, fromEdge.y), fromEdge.z), 1.0) : 0.0;
   result = vec4(mix(shown, vec3(0.1, 0.75, 0.95), 0.7 * edge), 1);
 }`;
@@ -130,6 +131,7 @@ export function renderer(canvas, redraw) {
     gl.uniform3fv(uniform("sun"), scene.sun ?? [0, 0, 1]);
     gl.uniform3fv(uniform("towardsEye"), towardsEye);
     gl.uniform1f(uniform("pointSize"), 9 * devicePixelRatio);
+    gl.uniform1f(uniform("height"), scene.height);
     gl.uniform1i(uniform("wire"), wire);
 
     gl.disable(gl.DEPTH_TEST);

@@ -42,12 +42,12 @@ function worldPoints(sample, vertices) {
 }
 
 /** Squares whose side is a round number of metres, fading away from the animal. */
-function ground([x, y], radius) {
+function ground([x, y], height, radius) {
   const step = [1, 2, 5, 10].map((k) => k * 10 ** Math.floor(Math.log10(radius / 4))).find((s) => s >= radius / 4);
   const [lines, reach] = [[], 8];
   const at = (i, j) => {
     const fade = Math.max(0, 1 - Math.hypot(i, j) / reach);
-    const position = [(Math.round(x / step) + i) * step, (Math.round(y / step) + j) * step, 0];
+    const position = [(Math.round(x / step) + i) * step, (Math.round(y / step) + j) * step, height];
     return vertex(
       position,
       [40, 43, 50].map((value) => value + 85 * fade),
@@ -90,7 +90,9 @@ export function scenery(sample) {
   const [low, high] = [Math.min, Math.max].map((pick) => all.reduce((a, b) => a.map((value, k) => pick(value, b[k]))));
   const centre = add(low, add(high, low, -1), 0.5);
   const radius = Math.hypot(...add(high, low, -1)) / 2 || 1;
-  const [floor, { eye, sun, lines, dots }] = [ground(centre, radius), rig(record, centre, radius)];
+  // Below a bird on a branch or in the air, the ground would be out of sight.
+  const height = low[2] > 2 * radius ? low[2] - 0.1 * radius : 0;
+  const [floor, { eye, sun, lines, dots }] = [ground(centre, height, radius), rig(record, centre, radius)];
   const bones = keypoints.flatMap((points) =>
     skeleton.flatMap((bone) => bone.map((k) => vertex(points[k], boneColour(sides, bone)))),
   );
@@ -101,6 +103,7 @@ export function scenery(sample) {
     eye,
     sun,
     step: floor.step,
+    height,
     meshes: clouds.map((points, a) => ({ animal: record.animals[a], data: triangles(points, sample.model) })),
     ground: pack(floor.lines),
     rig: pack(lines),
