@@ -69,11 +69,12 @@ class Objective(nn.Module):
         return {name: self.weights[name] * term.mean() for name, term in terms.items()}
 
     @torch.no_grad()
-    def with_targets(self, batch: Batch) -> Batch:
-        """`batch`, with the true markers' `points` and, for a marker encoder, the map of `parts`. Echoes keep those."""
+    def with_targets(self, batch: Batch, size: int) -> Batch:
+        """`batch`, with the true markers' `points` and, for a marker encoder, a map of `parts` of that `size`. Echoes
+        keep those."""
         if "points" in batch:
             return batch
-        body, truth, size = self.body, true_variables(batch), batch["mask"].shape[-1] // 4
+        body, truth = self.body, true_variables(batch)
         vertices = body(truth)[0]
         targets = {"points": marker_points(truth, blend(self.markers, vertices))}
         if self._locates:
@@ -85,7 +86,7 @@ class Objective(nn.Module):
         terms = self._of_variables(output.variables, batch)
         if output.located is None:
             return terms | self._of_mesh(output, batch)
-        return terms | self._of_markers(output.located, self.with_targets(batch))
+        return terms | self._of_markers(output.located, self.with_targets(batch, output.located.parts.shape[-1]))
 
     def _of_variables(self, guess: Variables, batch: Batch) -> Terms:
         truth, length, known = true_variables(batch), self.body.model.length, batch["has_3d"].float()

@@ -49,12 +49,12 @@ class RegressorObjective(Objective):
 
     def _terms(self, output: Output, batch: Batch) -> Terms:
         body, guess, betas = self.body, output.variables, output.shape
-        batch = self.with_targets(batch)
+        size = batch["mask"].shape[-1] if output.located is None else output.located.parts.shape[-1]
+        batch = self.with_targets(batch, size)
         vertices, (places, labelled) = body(guess)[0], self._marker_places(batch)
         errors = (guess.project(blend(self.markers, vertices)) - places).abs().mean(dim=-1)
-        size = batch["mask"].shape[-1] if output.located is None else output.located.parts.shape[-1]
         mask = shrunk(batch["mask"][:, None] / 255, size)[:, 0]
-        if "parts" in batch:  # nothing hides any of this one
+        if "parts" in batch:  # the whole bird, whatever hides it
             mask = torch.where(batch["has_3d"][:, None, None], batch["parts"] > 0, mask)
         silhouette = render_silhouette(vertices, body.faces, guess.intrinsics(size), size, cull=body.model.closed)
         exact = self._of_variables(guess, batch)

@@ -49,7 +49,7 @@ class _Graded(nn.Module):
         with self._autocast(batch):
             features = dict(zip(FEATURES, self._seen(batch), strict=True))
         labels = {name: values.clone() for name, values in batch.items() if name != "image"}
-        return self.objective.with_targets(labels) | features
+        return self.objective.with_targets(labels, 2 * features["detail"].shape[-1]) | features
 
     def _seen(self, batch: Batch) -> list[Tensor]:
         with torch.autocast(batch["image"].device.type, enabled=False):

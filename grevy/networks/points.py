@@ -61,9 +61,10 @@ class PointEncoder(nn.Module):
         self.register_buffer("part_mirror", torch.tensor([0, *1 + _part_mirror(model)]), persistent=False)
         count = len(markers.mirror)
         if design.fixed_features:
-            frozen = FrozenStages(design, weights) if design.frozen else Frozen(design, weights, transformer_weights)
-            self.backbone = frozen
-            self.neck: nn.Module = TokenReader(frozen.channels, frozen.cells, width)
+            self.backbone = (
+                Frozen(design, weights, transformer_weights) if design.transformer else FrozenStages(design, weights)
+            )
+            self.neck: nn.Module = TokenReader(self.backbone.channels, self.backbone.cells, width)
         else:
             self.backbone = load_backbone(design.backbone, weights, (-3, -2, -1))
             self.neck = Pyramid(self.backbone.channels, width)
