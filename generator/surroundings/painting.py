@@ -116,7 +116,7 @@ def _shade(
             lichen = min(max(f32(3) * (pattern[2] + pattern[1] + f32(3) * at[7] - f32(3.3)), zero), f32(0.85))
             lit = max(at[11] + at[5] * pattern[3], zero)
             if lit > zero:
-                lit *= sunlit(shadow, max(at[12], zero), max(at[13], zero), max(at[14], zero))
+                lit *= sunlit(shadow, max(at[12], 0.0), max(at[13], 0.0), max(at[14], 0.0))
             cover = f32(count) / f32(samples * samples)
             for k in range(3):
                 albedo = (at[2 + k] + lichen * (f32(_LICHEN[k]) - at[2 + k])) * tone

@@ -112,8 +112,8 @@ class Waterline:
         frame, own = self.frame, self.frame.window.slices
         window, mirror, strength = self._reflection(image)
         nearness, free = animal_cover(*frame.samples)
-        to_water = frame.camera.ground_from_pixel[2]
-        surface = plane(to_water @ [[1, 0, frame.window.left], [0, 1, frame.window.top], [0, 0, 1]], free.shape[::-1])
+        to_water, (height, width) = frame.camera.ground_from_pixel[2], free.shape
+        surface = plane(to_water @ [[1, 0, frame.window.left], [0, 1, frame.window.top], [0, 0, 1]], (width, height))
         # The waterline is a pixel wide, and lies where the labels have it.
         sunk = (surface - nearness) / np.float32(abs(to_water[1]) + frame.pixel_size * nearness.max() ** 2) + 0.5
         sunk = sunk.clip(0, 1) * (free < 255)
