@@ -58,7 +58,7 @@ def surface_error(model: AnimalModel, found: np.ndarray, true: np.ndarray) -> fl
 def seen_texels(model: AnimalModel, views: list[View]) -> np.ndarray:
     """The texels that any of the true `views` shows, at however flat an angle."""
     texels, seen = atlas(model, SIZE), False
-    for photo, vertices, K, _ in views:
+    for photo, vertices, K, *_ in views:
         fine = np.column_stack([project(vertices, K) * 3 + 1, 1 / vertices[:, 2]])
         nearness = rasterise(fine, model.faces, (3 * len(photo), 3 * len(photo))).nearness
         points = texels.sample(vertices)

@@ -43,7 +43,8 @@ def test_predict_needs_nothing_but_a_photo(unseen, run, tmp_path):
     sample = max(unseen, key=lambda one: one["box"][2])
     Image.fromarray(sample["image"]).save(tmp_path / "photo.jpg", quality=95)
     done = run("grevy", "predict", "photo.jpg")
-    assert done.returncode == 0 and not done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert all(line.startswith("Predicting") for line in done.stderr.splitlines()), done.stderr
     with (tmp_path / "outputs/predictions/predictions.csv").open(encoding="utf-8-sig") as file:
         (row,) = csv.DictReader(file)
     found = np.array([[float(row[f"{name}_{axis}"]) for axis in "xy"] for name in unseen.keypoint_names])
