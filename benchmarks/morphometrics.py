@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import tyro
 from pycocotools.coco import COCO
+from surfaces import read_ply
 
 sys.path.remove(str(Path(__file__).resolve().parent))  # or capture.py would stand in for the package `capture`
 
@@ -86,8 +87,7 @@ def write_meshes(meshes, path):
     """Each species' vertices, centred and of unit size. They come turned alike."""
     names, shapes = [], []
     for file in sorted(set(meshes.glob("*.ply")) - {meshes / "template.ply"}):
-        header, content = file.read_bytes().split(b"end_header\n", 1)
-        vertices = np.frombuffer(content, ("<f4", 3), int(header.split(b"element vertex")[1].split()[0]))
+        vertices = read_ply(file)[0]
         centred = vertices - vertices.mean(axis=0, dtype=float)
         names.append(file.stem)
         shapes.append(centred.ravel() / np.linalg.norm(centred))

@@ -14,7 +14,7 @@ import torch
 import tyro
 from pycocotools import mask as rle
 from scipy.spatial import KDTree
-from surfaces import Mesh, distance_between, distance_to
+from surfaces import Mesh, distance_between, distance_to, read_ply
 from toucans import labelled, toucan
 
 sys.path.remove(str(Path(__file__).resolve().parent))  # or capture.py would stand in for the package `capture`
@@ -45,7 +45,7 @@ def release(folder: Path, aves: Path, /, model: Path | None = None) -> None:
         aves: The release's folder.
         model: The model that the run started from. Without it, the built-in bird.
     """
-    start, scores = chosen_model(model, None if model else "bird"), defaultdict(list)
+    start, scores = chosen_model(model, None, "bird"), defaultdict(list)
     fits = {one["id"]: one for one in json.loads((folder / "predictions.json").read_bytes())["annotations"]}
     for file in sorted((aves / "data/CUB/keypoints").glob("*.npy")):
         masks = np.load(aves / "data/CUB/segmentations" / file.name)
@@ -61,7 +61,8 @@ def release(folder: Path, aves: Path, /, model: Path | None = None) -> None:
             )
     rows = {}
     for name, path in species_files(folder, scores).items():
-        theirs, mean = read_ply(aves / "bird_meshes" / f"{name}.ply"), np.load(path)["mean"]
+        vertices, faces = read_ply(aves / "bird_meshes" / f"{name}.ply")
+        theirs, mean = (vertices @ TURN.T, faces), np.load(path)["mean"]
         changes = (0, mean, as_released(start, mean))
         distances = [100 * aligned_distance((start.template + change, start.faces), theirs) for change in changes]
         before, after = face_areas(start.template, start.faces), face_areas(start.template + mean, start.faces)
@@ -81,15 +82,6 @@ def as_released(model: AnimalModel, mean: np.ndarray) -> np.ndarray:
     betas = np.linalg.lstsq(model.shape_dirs.reshape(len(model.shape_dirs), -1).T, mean.ravel(), rcond=None)[0]
     posing = shape_roles(model).bones + [k for k, name in enumerate(model.shape_names) if name == "tail_spread"]
     return mean - np.tensordot(betas[posing], model.shape_dirs[posing], 1)
-
-
-def read_ply(path: Path) -> Mesh:
-    """One of the release's meshes, turned to Grevy's axes."""
-    header, content = path.read_bytes().split(b"end_header\n", 1)
-    points, faces = (int(line.split()[2]) for line in header.splitlines() if line.startswith(b"element"))
-    face = np.dtype([("count", "u1"), ("corners", "<i4", 3), ("colour", "u1", 3)])
-    vertices = np.frombuffer(content, "<f4", 3 * points).reshape(-1, 3)
-    return vertices @ TURN.T, np.frombuffer(content, face, faces, 12 * points)["corners"].copy()
 
 
 def aligned_distance(mesh: Mesh, target: Mesh) -> float:
@@ -127,7 +119,7 @@ def toucans(model: Path | None = None, truth: Path | None = None, sets: int = 5,
         model: The one to capture with. Without it, the built-in bird.
         truth: The one whose mesh is bent into toucans, likewise.
     """
-    fitted, bent = (chosen_model(file, None if file else "bird") for file in (model, truth))
+    fitted, bent = (chosen_model(file, None, "bird") for file in (model, truth))
     rng, fitter, directions = np.random.default_rng(seed), Fitter(fitted), directions_of(fitted)
     birds, errors = [toucan(bent, rng) for _ in range(INSTANCES)], defaultdict(list)
     span, offsets = (

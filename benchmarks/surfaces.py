@@ -1,4 +1,6 @@
-"""Distances between meshes, for the benchmarks beside this file."""
+"""Meshes and the distances between them, for the benchmarks beside this file."""
+
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -7,6 +9,15 @@ from grevy.geometry.mesh import face_areas
 
 Mesh = tuple[np.ndarray, np.ndarray]
 """(V, 3) vertices and (F, 3) faces."""
+
+
+def read_ply(path: Path) -> Mesh:
+    """One of the AVES release's meshes, in its own axes."""
+    header, content = path.read_bytes().split(b"end_header\n", 1)
+    points, faces = (int(line.split()[2]) for line in header.splitlines() if line.startswith(b"element"))
+    face = np.dtype([("count", "u1"), ("corners", "<i4", 3), ("colour", "u1", 3)])
+    vertices = np.frombuffer(content, "<f4", 3 * points).reshape(-1, 3)
+    return vertices, np.frombuffer(content, face, faces, 12 * points)["corners"].copy()
 
 
 def nearest_on(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -77,7 +77,7 @@ def open_data(options: Options, preset: Preset, start: Stored | None, devices: i
 def _model_of_photos(options: Options, preset: Preset, start: Stored | None) -> AnimalModel:
     if start and not options.model:
         return start.model
-    model = chosen_model(options.model, None if options.model else preset.species)
+    model = chosen_model(options.model, None, preset.species)
     if start:
         require_same_model(start, model, start.path, "--model")
     return model
@@ -137,7 +137,7 @@ def _stream(options: Options, preset: Preset, devices: int, stored: Data | None,
 
     file = options.model or (read_config(options.stream_config).model if options.stream_config else None)
     carrier = stored or start
-    model = carrier.model if carrier and not file else chosen_model(file, None if file else preset.species)
+    model = carrier.model if carrier and not file else chosen_model(file, None, preset.species)
     chosen = stream_options(options.stream_config, preset.design, next(iter(model.species)))
     if not (file or carrier):
         model = built_in_model(chosen.species)

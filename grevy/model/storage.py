@@ -95,9 +95,11 @@ def load_model(path: str | Path, content: bytes | None = None) -> AnimalModel:
     return model
 
 
-def chosen_model(file: Path | None, species: str | None) -> AnimalModel:
-    """That of a command's --model, a file or a folder that carries one, or else the built-in one of its --species."""
+def chosen_model(file: Path | None, species: str | None, usual: str | None = None) -> AnimalModel:
+    """That of a command's --model, a file or a folder that carries one, or else the built-in one of its --species, or
+    else of the `usual` species."""
     if file is None:
+        species = usual if species is None else species
         return built_in_model() if species is None else built_in_model(species)
     path = user_path(file)
     path = path / MODEL if path.is_dir() else path
