@@ -39,13 +39,21 @@ def local_crew(options: Options) -> Iterator[Crew]:
     size = min(
         options.workers or default_workers(), -(-options.subjects * options.per_subject // options.portion.count)
     )
+    with processes(
+        f"A worker died while writing {options.root}: Blender crashed, or memory ran out. Finished shards are safe."
+    ):
+        yield _Local(size)
+
+
+@contextmanager
+def processes(on_death: str) -> Iterator[None]:
+    """Have joblib use worker processes of one thread, which end with this one. `on_death` is said if one dies."""
     try:
         with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)):
-            yield _Local(size)
+            yield
     except BrokenExecutor as error:
         raise GrevyError(
-            f"A worker died while writing {options.root}: Blender crashed, or memory ran out. Finished shards are "
-            f"safe. Run the same command again to resume, with fewer --workers if memory is short."
+            f"{on_death} Run the same command again to resume, with fewer --workers if memory is short."
         ) from error
 
 

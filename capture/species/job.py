@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed
 
 import grevy
 from capture.folder import digest
@@ -19,7 +17,7 @@ from capture.species.record import FEWEST, Record
 from capture.species.results import stage_lines, write_results
 from capture.species.sheet import check_sheet
 from capture.species.stages import capture_record
-from generator.worker import start_worker
+from generator.crew import processes
 from grevy.allocator import keep_freed_memory
 from grevy.annotations.categories import species_named
 from grevy.annotations.records import Annotation, Coco
@@ -56,7 +54,9 @@ def run(command: CaptureSpeciesCommand) -> None:
         tasks = (
             delayed(_capture)(name, groups[name], model, prior, command, files[name], inputs[name]) for name in lacking
         )
-        with _pool(min(command.workers or cpu_count(), len(lacking))) as pool:
+        workers = max(min(command.workers or cpu_count(), len(lacking)), 1)
+        with processes("A worker died; memory may have run out. Finished species are safe."):
+            pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
             _gather(pool(tasks), groups, records, source.problems, command.quiet or not lacking)
         if not records:
             raise nothing("captured", source.problems)
@@ -110,18 +110,6 @@ def _gather(
                 problems.append(f"Species {name!r}: {result}")
             done += len(groups[name])
             show(done / total, f"{len(records):,}/{len(groups):,} species")
-
-
-@contextmanager
-def _pool(workers: int) -> Iterator[Parallel]:
-    try:
-        with parallel_config("loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)):
-            yield Parallel(max(workers, 1), return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    except BrokenExecutor as error:
-        raise GrevyError(
-            "A worker died; memory may have run out. Finished species are safe. Run the same command again to resume, "
-            "with fewer --workers if memory is short."
-        ) from error
 
 
 def _capture(
