@@ -1,7 +1,8 @@
 """Branches, wires, posts, rails, rocks and trunks, each built to fit the feet of the animal that it carries."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,8 @@ SINK = 0.015
 _KNOTS = 12
 
 
-class Sitter(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sitter:
     """An animal that needs a perch, in the world frame."""
 
     soles: np.ndarray
@@ -45,12 +47,12 @@ class Sitter(NamedTuple):
         depth = camera.from_world(soles.mean(axis=(0, 1)))[2]
         return cls(soles, body[~near], model.length, camera, 1.2 * camera.width * depth / camera.K[0, 0])
 
-    @property
+    @cached_property
     def feet(self) -> np.ndarray:
         """(C, 3) under the middle of each foot, where curled toes are highest."""
         return np.column_stack([self.soles[..., :2].mean(axis=1), np.quantile(self.soles[..., 2], 0.7, axis=1)])
 
-    @property
+    @cached_property
     def way(self) -> np.ndarray:
         """(3,) unit vector from its first foot to its last, or across the picture if it has only one."""
         return normalised(self.feet[-1:] - self.feet[:1] + 1e-6 * self.camera.R[0])[0]
