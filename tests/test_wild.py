@@ -116,7 +116,8 @@ def test_keypoints_of_another_convention_are_hidden_by_the_same_things(wild):
     again = grevy.open_dataset(wild.root, convention="smalst")
     for i, herd in enumerate(herds(wild)):
         for a, animal in enumerate(herd):
-            assert again.sample(i, a, ["keypoints"])["keypoints"] == pytest.approx(animal["keypoints"], abs=1e-3)
+            with threadpool_limits(1):  # as in the workers: with more, BLAS rounds long sums differently
+                assert np.array_equal(again.sample(i, a, ["keypoints"])["keypoints"], animal["keypoints"])
 
 
 def test_animals_stand_apart_on_one_ground_before_the_camera():
@@ -189,7 +190,7 @@ def test_a_stream_has_the_same_herds(wild):
     studio = Studio(make_options(WILD), wild.model, Catalogue(""))
     maker = studio.maker(3)
     for index, herd in enumerate(herds(wild)[18:]):
-        with threadpool_limits(1):  # as in the workers: with more, BLAS rounds long sums differently
+        with threadpool_limits(1):
             made = studio.make(maker, index)
         assert np.array_equal(made.image, wild[18 + index]["image"])
         assert [animal.subject for animal in made.scene.animals] == [animal["subject"] for animal in herd]

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import load_file
+from threadpoolctl import threadpool_limits
 
 from grevy.networks.design import Design
 from train import commands, validation
@@ -39,7 +40,7 @@ LAST, BEST = "last.safetensors", "best.safetensors"
 @contextmanager
 def tiny_presets():
     threads = torch.get_num_threads()
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, threadpool_limits(1, "blas"):  # as in the processes that it starts
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
         patch.setattr(validation, "CASES", (2, 2))
