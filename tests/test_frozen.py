@@ -34,10 +34,11 @@ def silhouettes(body, variables, size):
     return rasterise_batch(body(variables)[0], body.faces, variables.intrinsics(size), size, cull=True).face >= 0
 
 
-def test_the_outline_corrects_markers_that_are_all_off(model):
+def overlaps_after_fits(model, shift):
+    """By markers alone, quickly and thoroughly, from a start that is off by `shift`. The third has no outline."""
     body, weights = Body(model), torch.tensor(spread_markers(model, 84).weights)
     truth, off = animals(model, 3, bend=0.04)[0], animals(model, 3, seed=1, bend=0.04)[0]
-    start = truth._replace(deformation=off.deformation, translation=truth.translation + torch.tensor([0.06, 0.04, 0]))
+    start = truth._replace(deformation=off.deformation, translation=truth.translation + torch.tensor(shift))
     points, true = marker_points(start, blend(weights, body(start)[0])), silhouettes(body, truth, 224)
     chances = torch.nn.functional.avg_pool2d(true.float(), 4).numpy()
     outlines = [outline_of(one, 0.5) for one in (*chances[:2], 0 * chances[2])]
@@ -46,9 +47,19 @@ def test_the_outline_corrects_markers_that_are_all_off(model):
     for rounds in ((), QUICK, THOROUGH):
         found = silhouettes(body, fit_points(*shared, outlines, rounds), 224)
         ious.append((found & true).sum((1, 2)) / (found | true).sum((1, 2)))
-    alone, quick, thorough = ious
+    assert outlines[2] is None
+    return ious
+
+
+def test_the_outline_corrects_markers_that_are_all_off(model):
+    alone, quick, thorough = overlaps_after_fits(model, [0.06, 0.04, 0])
     assert (alone < 0.82).all() and (quick[:2] > 0.93).all() and (thorough[:2] > 0.93).all()
-    assert outlines[2] is None and abs(thorough[2] - alone[2]) < 0.002
+    assert abs(thorough[2] - alone[2]) < 0.002
+
+
+def test_the_thorough_fit_gains_where_the_quick_one_runs_out_of_steps(model):
+    _, quick, thorough = overlaps_after_fits(model, [0.18, 0.12, 0])
+    assert (thorough[:2] > quick[:2]).all()
 
 
 def test_an_outline_may_be_a_whole_number_of_spacings_long():
